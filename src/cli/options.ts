@@ -1,0 +1,137 @@
+/** The one table of options. It feeds the parser, --help and the environment. */
+
+export interface PiFlag {
+  /** "list" flags may be repeated; an "optional" one takes the next word unless that looks like an option. */
+  kind: "switch" | "value" | "list" | "optional";
+  value?: string;
+  short?: string;
+  help: string;
+}
+
+export const PI_FLAGS = {
+  print: { kind: "switch", short: "-p", help: "Run the prompts and exit" },
+  mode: { kind: "value", value: "text|json", help: "Print the last answer (default), or every event" },
+  provider: { kind: "value", value: "NAME", help: "Provider of the model" },
+  model: { kind: "value", value: "PATTERN", help: "Model: id, provider/id, or either with :thinking" },
+  models: { kind: "value", value: "PATTERNS", help: "Comma-separated models to choose from" },
+  "api-key": { kind: "value", value: "KEY", help: "Key for the model's provider" },
+  thinking: { kind: "value", value: "LEVEL", help: "off, minimal, low, medium, high, xhigh or max" },
+  "system-prompt": { kind: "value", value: "TEXT|FILE", help: "Replace the system prompt" },
+  "append-system-prompt": { kind: "list", value: "TEXT|FILE", help: "Add to the system prompt" },
+  continue: { kind: "switch", short: "-c", help: "Go on with the newest session" },
+  resume: { kind: "switch", short: "-r", help: "Refused: the picker needs a terminal" },
+  session: { kind: "value", value: "FILE|ID", help: "Go on with this session" },
+  fork: { kind: "value", value: "FILE|ID", help: "Go on with a copy of this session" },
+  "session-dir": { kind: "value", value: "DIR", help: "Where sessions are kept" },
+  "no-session": { kind: "switch", help: "Keep no session file" },
+  tools: { kind: "value", short: "-t", value: "NAMES", help: "Offer only these tools, comma-separated" },
+  "no-tools": { kind: "switch", short: "-nt", help: "Offer no tools" },
+  "no-builtin-tools": { kind: "switch", short: "-nbt", help: "Offer only the extensions' tools" },
+  extension: { kind: "list", short: "-e", value: "PATH", help: "Load an extension" },
+  "no-extensions": { kind: "switch", short: "-ne", help: "Load only the extensions named here" },
+  skill: { kind: "list", value: "PATH", help: "Load a skill" },
+  "no-skills": { kind: "switch", short: "-ns", help: "Load only the skills named here" },
+  "prompt-template": { kind: "list", value: "PATH", help: "Load a prompt template" },
+  "no-prompt-templates": { kind: "switch", short: "-np", help: "Load only the templates named here" },
+  theme: { kind: "list", value: "PATH", help: "Load a theme" },
+  "no-themes": { kind: "switch", help: "Load only the themes named here" },
+  "no-context-files": { kind: "switch", short: "-nc", help: "Ignore AGENTS.md and CLAUDE.md" },
+  export: { kind: "value", value: "SESSION [OUT]", help: "Write a session as HTML and exit" },
+  "list-models": { kind: "optional", value: "[SEARCH]", help: "List the usable models and exit" },
+  offline: { kind: "switch", help: "Download no packages or helper programs" },
+  verbose: { kind: "switch", help: "Accepted, and without effect as in pi's print mode" },
+  help: { kind: "switch", short: "-h", help: "Show this text" },
+  version: { kind: "switch", short: "-v", help: "Show the version" },
+} as const satisfies Record<string, PiFlag>;
+
+/** Turns what the user wrote into a value, or returns undefined where it is not one. */
+interface ValueType<T> {
+  label: string;
+  expected: string;
+  parse(text: string): T | undefined;
+}
+
+export interface OwnOption<T> {
+  type: ValueType<T>;
+  default: T;
+  help: string;
+}
+
+const numberMatching = (pattern: RegExp, text: string): number | undefined =>
+  pattern.test(text.trim()) ? Number(text) : undefined;
+
+const COUNT: ValueType<number> = {
+  label: "N",
+  expected: "a whole number, 0 or more",
+  parse: (text) => numberMatching(/^\d+$/, text),
+};
+const SECONDS: ValueType<number> = {
+  label: "SECONDS",
+  expected: "a number of seconds, 0 or more",
+  parse: (text) => numberMatching(/^(\d+\.?\d*|\.\d+)$/, text),
+};
+const PERCENT: ValueType<number> = {
+  label: "PERCENT",
+  expected: "a number",
+  parse: (text) => {
+    const percent = numberMatching(/^-?(\d+\.?\d*|\.\d+)$/, text);
+    return percent === undefined ? undefined : Math.min(100, Math.max(1, percent));
+  },
+};
+export const SWITCH: ValueType<boolean> = {
+  label: "",
+  expected: "1, 0, true, false, yes, no, on or off",
+  parse: (text) => (/^(1|true|yes|on)$/i.test(text) ? true : /^(0|false|no|off)$/i.test(text) ? false : undefined),
+};
+const PATH: ValueType<string> = { label: "FILE", expected: "a path", parse: (text) => text || undefined };
+
+const UPDATE_MODES = ["merged", "all", "none"] as const;
+export type UpdateMode = (typeof UPDATE_MODES)[number];
+const UPDATES: ValueType<UpdateMode> = {
+  label: UPDATE_MODES.join("|"),
+  expected: "merged, all or none",
+  parse: (text) => UPDATE_MODES.find((mode) => mode === text),
+};
+
+const option = <T>(type: ValueType<T>, initial: NoInfer<T>, help: string): OwnOption<T> => ({
+  type,
+  default: initial,
+  help,
+});
+
+/** Each is `--kebab-name` and `PI_HEADLESS_SNAKE_NAME`. A switch also has a `no` form of both. */
+export const OWN_OPTIONS = {
+  deadline: option(SECONDS, 0, "Stop this long after the start"),
+  maxTurns: option(COUNT, 0, "Stop after this many turns"),
+  exitZero: option(SWITCH, false, "Exit 0 after a model error, as pi does"),
+  updates: option(UPDATES, "merged", "How streaming updates are printed"),
+  stdin: option(SWITCH, true, "Do not read a prompt from stdin"),
+  approve: option(SWITCH, true, "Ignore the work folder's .pi and .agents"),
+  contextWindow: option(COUNT, 0, "The model's window in tokens, in place of models.json's"),
+  compactAtTokens: option(COUNT, 200_000, "Cut the context past this size; 0 turns pruning off"),
+  compactThreshold: option(PERCENT, 85, "Cut the context past this share of the window"),
+  autoCompact: option(SWITCH, true, "Compact only on overflow or on request"),
+  compressTool: option(SWITCH, false, "Offer the model the compress_history tool"),
+  windowProbe: option(SWITCH, true, "Do not ask the server for its window"),
+  contextGuard: option(SWITCH, true, "Never cut the context or lower max_tokens unasked"),
+  retryBudget: option(SECONDS, 600, "Retry a failing request for this long"),
+  stallTimeout: option(SECONDS, 1800, "Give up on a reply that is silent for this long"),
+  maxNudges: option(COUNT, 3, "Ask again this many times in a row after an empty or cut-off reply"),
+  strictCalls: option(SWITCH, true, "Run calls with incomplete arguments, as pi does"),
+  repairRequests: option(SWITCH, true, "Fail when the server rejects an image or old thinking"),
+  bashTimeout: option(SECONDS, 300, "Return from a command without a timeout after this long"),
+  safeTools: option(SWITCH, true, "Use pi's tools as they are"),
+  report: option(SWITCH, false, "Explain the jobs, trials, transcripts or sessions given as arguments"),
+  html: option(PATH, "", "With --report, also write a page"),
+};
+
+export type Options = { [Name in keyof typeof OWN_OPTIONS]: (typeof OWN_OPTIONS)[Name]["default"] };
+
+export const flagName = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+
+export const variableName = (flag: string): string => `PI_HEADLESS_${flag.replaceAll("-", "_").toUpperCase()}`;
+
+/** Variables that are read under a bare name too. */
+export const VARIABLE_ALIASES: Record<string, string> = { "compact-at-tokens": "COMPACT_AT_TOKENS" };
+
+export const SHORT_SWITCHES: Record<string, string> = { "-a": "--approve", "-na": "--no-approve" };

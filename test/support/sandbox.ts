@@ -1,0 +1,164 @@
+import { spawn } from "node:child_process";
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+import { modelsFor, startScriptedServer } from "../../scripts/scripted/server.ts";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+export const BUILT = join(ROOT, "dist/pi-headless.cjs");
+export const STOCK_PI = join(ROOT, "node_modules/@mariozechner/pi-coding-agent/dist/cli.js");
+
+/** Set TEST_NODE to run the built file on another Node. */
+const NODE = process.env.TEST_NODE ?? process.execPath;
+
+export const TASK = "Count the dates in the logs, and write the total to answer.txt.";
+
+export const bash = (command, more = {}) => ({ calls: [{ name: "bash", args: { command, ...more } }] });
+export const call = (name, args, more = {}) => ({ calls: [{ name, args }], ...more });
+
+export const jsonLines = (text) =>
+  text
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+
+function describeRun(code, signal, stdout, stderr) {
+  let parsed;
+  return {
+    code,
+    signal,
+    stdout,
+    stderr,
+    lastError: stderr.trimEnd().split("\n").at(-1),
+    get events() {
+      parsed ??= jsonLines(stdout);
+      return parsed;
+    },
+    get settled() {
+      return this.events.at(-1);
+    },
+    of(type) {
+      return this.events.filter((event) => event.type === type);
+    },
+    get results() {
+      return this.of("tool_execution_end").map((event) => ({
+        isError: event.isError,
+        text: event.result.content.map((part) => part.text ?? "").join(""),
+      }));
+    },
+  };
+}
+
+/** A fresh HOME, TMPDIR and work folder, with the built file alone in a folder of its own. */
+export function sandbox() {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "pih-")));
+  const [home, work, tmp, bin, sessions] = ["home", "work", "tmp", "bin", "sessions"].map((name) => join(root, name));
+  const agentDir = join(home, ".pi/agent");
+  for (const folder of [agentDir, work, tmp, bin]) mkdirSync(folder, { recursive: true });
+  const program = join(bin, "pi-headless.cjs");
+  copyFileSync(BUILT, program);
+  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: tmp, PI_OFFLINE: "1" };
+  const children = [];
+  onTestFinished(() => {
+    for (const child of children) child.kill("SIGKILL");
+    rmSync(root, { recursive: true, force: true, maxRetries: 3 });
+  });
+
+  /** Writes a file below the work folder, or at an absolute path. Objects become JSON. */
+  function write(path, content) {
+    const file = resolve(work, path);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
+    return file;
+  }
+
+  /** `input: null` leaves stdin open; `stock` runs pi 0.73.1 instead. */
+  function start(args, options = {}) {
+    const child = spawn(NODE, [options.stock ? STOCK_PI : program, ...args], {
+      cwd: work,
+      env: { ...env, ...options.env },
+      ...options.spawn,
+    });
+    children.push(child);
+    const output = { stdout: "", stderr: "" };
+    for (const name of ["stdout", "stderr"]) {
+      child[name].setEncoding("utf8").on("data", (text) => {
+        output[name] += text;
+      });
+    }
+    child.stdin.on("error", () => {});
+    if (options.input !== null) child.stdin.end(options.input);
+    const done = new Promise((finish) => {
+      child.on("close", (code, signal) => finish(describeRun(code, signal, output.stdout, output.stderr)));
+    });
+    return { child, output, done };
+  }
+
+  const sessionFiles = () =>
+    (existsSync(sessions) ? readdirSync(sessions) : [])
+      .filter((name) => name.endsWith(".jsonl"))
+      .sort()
+      .map((name) => join(sessions, name));
+
+  return {
+    root,
+    home,
+    work,
+    tmp,
+    agentDir,
+    sessions,
+    program,
+    env,
+    write,
+    start,
+    sessionFiles,
+    read: (path) => readFileSync(resolve(work, path), "utf8"),
+    exec: (args, options) => start(args, options).done,
+    config: (name, content) => write(join(agentDir, name), content),
+    entries: () => jsonLines(readFileSync(sessionFiles().at(-1), "utf8")),
+  };
+}
+
+/** A sandbox with a scripted server as its model. `run` passes Harbor's flags. */
+export async function scenario({ model, provider, settings, ...serverOptions }) {
+  const box = sandbox();
+  const server = await startScriptedServer(serverOptions);
+  onTestFinished(() => server.close());
+  box.config("models.json", modelsFor(server.url, model, provider));
+  box.config("settings.json", { retry: { baseDelayMs: 5 }, ...settings });
+  const flags = [
+    "--print",
+    "--mode",
+    "json",
+    "--session-dir",
+    box.sessions,
+    "--provider",
+    "scripted",
+    "--model",
+    "model",
+  ];
+  return {
+    ...box,
+    server,
+    flags,
+    launch: (args = [TASK], options = {}) => box.start([...flags, ...args], options),
+    run: (args = [TASK], options = {}) => box.exec([...flags, ...args], options),
+    /** Writes an extension whose body sees `pi`, and returns the flags that load it. */
+    extension: (body, name = "extension.ts") => [
+      "-e",
+      box.write(join(box.root, name), `export default function (pi: any) {\n${body}\n}\n`),
+    ],
+  };
+}
