@@ -1,0 +1,84 @@
+"""What `--ak` accepts. Harbor checks it before it starts a job, and prints it with `harbor agent schema`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from harbor.agents.installed.pi import PiOptions
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt, model_validator
+
+
+def _existing_file(path: Path) -> Path:
+    if not path.expanduser().is_file():
+        raise ValueError(f"{path} is not a file")
+    return path.expanduser()
+
+
+def _split_at_commas(value: object) -> object:
+    return value.split(",") if isinstance(value, str) else value
+
+
+def _option(description: str) -> Any:
+    return Field(default=None, description=description)
+
+
+HostFile = Annotated[Path, AfterValidator(_existing_file)]
+Count = Annotated[int, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class RunnerOptions(BaseModel):
+    """Each is the flag of the same name. None leaves the runner's default."""
+
+    deadline: Amount | None = _option("Stop after this many seconds, if the time-out is later.")
+    exit_zero: bool | None = _option("Exit 0 after a model error, as pi does.")
+    updates: Literal["merged", "all", "none"] | None = _option("Streaming updates in pi.txt.")
+    stdin: bool | None = _option("Pass the instruction on stdin, not as an argument.")
+    approve: bool | None = _option("Load the work folder's .pi and .agents.")
+    context_window: Count | None = _option("The model's window in tokens.")
+    compact_at_tokens: Count | None = _option("Cut the context past this size; 0 turns pruning off.")
+    compact_threshold: Amount | None = _option("Cut the context past this percent of the window.")
+    auto_compact: bool | None = _option("Compact at the threshold.")
+    compress_tool: bool | None = _option("Offer the model the compress_history tool.")
+    window_probe: bool | None = _option("Ask the server for its window.")
+    context_guard: bool | None = _option("Cut the context and lower max_tokens to fit.")
+    retry_budget: Amount | None = _option("Retry a failing request for this many seconds.")
+    stall_timeout: Amount | None = _option("Give up on a reply that is silent for this many seconds.")
+    max_nudges: Count | None = _option("Ask again this often after an empty or cut-off reply.")
+    strict_calls: bool | None = _option("Refuse tool calls with incomplete arguments.")
+    repair_requests: bool | None = _option("Resend without an image or thinking that was rejected.")
+    bash_timeout: Amount | None = _option("Return from a command after this many seconds.")
+    safe_tools: bool | None = _option("Keep pi's tools from hanging or damaging files.")
+
+
+class PiHeadlessOptions(PiOptions, RunnerOptions):
+    max_tokens: PositiveInt | None = _option("The model's reply limit in tokens.")
+    price_input: Amount | None = _option("USD for a million input tokens.")
+    price_output: Amount | None = _option("USD for a million output tokens.")
+    price_cache_read: Amount | None = _option("USD for a million tokens read from the cache.")
+    price_cache_write: Amount | None = _option("USD for a million tokens written to the cache.")
+    extensions: Annotated[list[HostFile], BeforeValidator(_split_at_commas)] = Field(
+        default_factory=list, description="One-file pi extensions to upload and load, comma-separated."
+    )
+    node_binary: HostFile | None = _option("A Node 20+ executable to upload, built for the image.")
+    bundle: HostFile | None = _option("A pi-headless.cjs to upload in place of the package's own.")
+
+    @model_validator(mode="after")
+    def _prices_are_whole(self) -> Self:
+        prices = (self.price_input, self.price_output, self.price_cache_read, self.price_cache_write)
+        if any(price is not None for price in prices) and None in (self.price_input, self.price_output):
+            raise ValueError("a cost needs both price_input and price_output")
+        return self
+
+
+def runner_flags(options: PiHeadlessOptions, deadline: float | None) -> list[str]:
+    values = options.model_dump(include={*RunnerOptions.model_fields, "max_turns"})
+    # Harbor's own command filters the updates out of pi.txt too.
+    values |= {"deadline": deadline, "updates": options.updates or "none", "thinking": options.reasoning_effort}
+    flags: list[str] = []
+    for name, value in values.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            flags.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value is not None:
+            flags += [f"--{flag}", f"{value:.3f}" if isinstance(value, float) else str(value)]
+    return flags

@@ -1,0 +1,154 @@
+"""Runs `harbor run` as a user would, and reads what it leaves."""
+
+import json
+import os
+import shutil
+import subprocess
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).parent
+ROOT = HERE.parent.parent
+JOBS = ROOT / ".cache/harbor/jobs"
+BUILT = ROOT / "dist/pi-headless.cjs"
+TASKS = HERE / "tasks"
+FIXTURES = HERE / "fixtures"
+NODE = Path(shutil.which("node")).resolve()
+ADAPTER = "pi_headless_harbor:PiHeadless"
+KEY = "sk-scripted-0123456789"
+
+WITH_NODE = {"/usr/local/bin/node": NODE}
+# What Harbor's own command for pi needs, apart from pi.
+FOR_STOCK_COMMAND = {**WITH_NODE, "/usr/local/bin/stdbuf": "/usr/bin/stdbuf"}
+
+# Without these two, Harbor reports usage to its makers and LiteLLM downloads a price list.
+HARBOR_ENV = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+JOB_TIMEOUT_SEC = 900
+
+
+def bash(command):
+    return {"calls": [{"name": "bash", "args": {"command": command}}]}
+
+
+DONE = {"text": "Done."}
+
+
+@dataclass
+class Server:
+    url: str
+
+    @property
+    def port(self):
+        return self.url.rpartition(":")[2]
+
+    def requests(self, phrase=""):
+        with urllib.request.urlopen(f"{self.url}/requests") as response:
+            return [request for request in json.load(response) if phrase in json.dumps(request["body"])]
+
+
+def counted(requests):
+    """Input, cached and output tokens, as the server counted them."""
+    names = ("promptTokens", "cachedTokens", "completionTokens")
+    return tuple(sum(request[name] for request in requests) for name in names)
+
+
+class Trial:
+    def __init__(self, folder):
+        self.folder = folder
+        self.result = json.loads((folder / "result.json").read_text())
+        self.task = self.result["task_name"]
+        self.usage = self.result["agent_result"]
+        self.error = self.result["exception_info"]
+        self.reward = (self.result["verifier_result"] or {"rewards": {}})["rewards"].get("reward")
+
+    def __repr__(self):
+        return f"{self.folder}: reward {self.reward}, error {self.error}"
+
+    def read(self, path):
+        return (self.folder / path).read_text()
+
+    @property
+    def tokens(self):
+        return tokens_of(self.usage)
+
+    @property
+    def events(self):
+        return [json.loads(line) for line in self.read("agent/pi.txt").split("\n") if line.startswith("{")]
+
+    def of(self, kind):
+        return [event for event in self.events if event["type"] == kind]
+
+    @property
+    def trajectory(self):
+        return json.loads(self.read("agent/trajectory.json"))
+
+
+def tokens_of(usage):
+    return usage["n_input_tokens"], usage["n_cache_tokens"], usage["n_output_tokens"]
+
+
+def harbor(*args, env=None):
+    """The host's own keys and endpoints are kept out."""
+    return subprocess.run(
+        ["harbor", *map(str, args)],
+        env={"PATH": os.environ["PATH"], "PYTHONPATH": str(HERE), "COLUMNS": "400", **HARBOR_ENV, **(env or {})},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=JOB_TIMEOUT_SEC,
+    )
+
+
+@dataclass
+class Job:
+    output: str
+    trials: list
+
+    @property
+    def only(self):
+        (trial,) = self.trials
+        return trial
+
+    @property
+    def rewards(self):
+        return [trial.reward for trial in self.trials]
+
+    @property
+    def by_task(self):
+        return {trial.task: trial for trial in self.trials}
+
+
+def run_job(name, tasks, server, *flags, agent=ADAPTER, hosted=None, image=WITH_NODE, env=None, **options):
+    """`options` become --ak, and `image` maps paths in the trial to files of the host.
+
+    `hosted` names a provider's model, in place of the server as a custom endpoint.
+    """
+    shutil.rmtree(JOBS / name, ignore_errors=True)
+    endpoint = ("--base-url", f"{server.url}/v1", "--api-format", "openai_chat_completions")
+    mounts = [{"type": "bind", "source": str(source), "target": target} for target, source in image.items()]
+    done = harbor(
+        *("run", "--path", tasks, "--agent", agent, "--jobs-dir", JOBS, "--job-name", name, "--quiet"),
+        *(("--model", hosted) if hosted else ("--model", "openai/scripted", *endpoint)),
+        *("--env", "bubblewrap:Bubblewrap", "--ek", f"model_port={server.port}", "--mounts", json.dumps(mounts)),
+        *(part for key, value in options.items() for part in ("--ak", f"{key}={value}")),
+        *flags,
+        env={"OPENAI_API_KEY": KEY, **(env or {})},
+    )
+    assert done.returncode == 0, done.stdout
+    return Job(done.stdout, [Trial(result.parent) for result in sorted((JOBS / name).glob("*/result.json"))])
+
+
+def write_task(folder, instruction, check="true", agent="timeout_sec = 300", more=""):
+    """A task whose reward is 1 where the shell command `check` succeeds."""
+    files = {
+        "instruction.md": instruction,
+        "task.toml": f'schema_version = "1.0"\n[agent]\n{agent}\n{more}\n',
+        "environment/Dockerfile": "FROM node:22-bookworm\nWORKDIR /app\nRUN chmod 777 /app\n",
+        "tests/test.sh": f"#!/bin/bash\nif {check}; then echo 1; else echo 0; fi >/logs/verifier/reward.txt\n",
+    }
+    for path, text in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text)
+    return folder

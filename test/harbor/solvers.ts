@@ -1,0 +1,28 @@
+/**
+ * Scripted solutions to the three tasks. They keep no state and act only on the newest tool result, so that trials
+ * can share a server, and a run scores only if each result really reached the model.
+ */
+
+const bash = (command) => ({ calls: [{ name: "bash", args: { command } }] });
+
+const SHOW_NEXT_LOG = `cat "$(printf logs/%02d.log $(($(wc -l <dates.txt) + 1)))" 2>/dev/null || echo no more logs`;
+
+function logDates(result) {
+  if (result.includes("no more logs")) return { text: "The dates are in /app/dates.txt." };
+  const date = result.match(/^(\d{4}-\d\d-\d\d)T\S+ FATAL/m)?.[1];
+  return bash(`${date ? `echo ${date} >>dates.txt` : "touch dates.txt"}; ${SHOW_NEXT_LOG}`);
+}
+
+function longBuild(result) {
+  if (/^\d+$/.test(result.trim().split("\n").at(-1))) return { text: "It builds." };
+  const [, wrong, right] = result.match(/error: .(\w+). undeclared.*did you mean .(\w+)/) ?? [];
+  return bash(`${wrong ? `sed -i s/${wrong}/${right}/ total.c; ` : ""}make && ./total`);
+}
+
+function liveServer(result) {
+  if (result.includes("gnip")) return { text: "The server is up." };
+  return bash("node server.cjs & curl -s --retry 20 --retry-delay 1 --retry-connrefused http://127.0.0.1:8080/ping");
+}
+
+/** By a phrase of the task's instruction. */
+export const SOLVERS = { "one FATAL line": logDates, "`make` fails": longBuild, "/app/server.cjs": liveServer };

@@ -1,0 +1,2 @@
+total: total.c
+	cc -Wall -o $@ $<

@@ -1,0 +1,145 @@
+"""Our options, and those that the adapter inherits from Harbor's Pi agent."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+from jobs import (
+    ADAPTER,
+    BUILT,
+    DONE,
+    KEY,
+    NODE,
+    TASKS,
+    bash,
+    counted,
+    harbor,
+    run_job,
+    tokens_of,
+    write_task,
+)
+
+NOT_ABOUT_A_RUN = {"report", "html"}
+
+
+def own_options():
+    """Every option of the built file's table, as `name: value label`, which is empty for a switch."""
+    source = "import { OWN_OPTIONS as all, flagName } from './src/cli/options.ts';"
+    source += "console.log(JSON.stringify(Object.entries(all).map(([key, { type }]) => [flagName(key), type.label])))"
+    listed = subprocess.check_output(
+        [NODE, "--import", "tsx", "--input-type=module", "-e", source], cwd=BUILT.parents[1]
+    )
+    return {flag.replace("-", "_"): label for flag, label in json.loads(listed) if flag not in NOT_ABOUT_A_RUN}
+
+
+def text_of(message):
+    content = message["content"]
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
+@pytest.mark.parametrize("switches", [True, False])
+def test_every_run_option_is_an_agent_option_that_reaches_the_runner(scripted, tmp_path, switches):
+    samples = {"N": 50_000, "SECONDS": 99.5, "PERCENT": 70, "merged|all|none": "all", "": switches}
+    options = {name: samples[label] for name, label in own_options().items()}
+    server = scripted({"Make the file": [bash("touch done"), DONE]})
+    task = write_task(tmp_path, "- Make the file.", "[ -f done ]")
+
+    trial = run_job(f"all-options-{'on' if switches else 'off'}", task, server, **options).only
+
+    assert (trial.reward, trial.error) == (1, None)
+    assert len(options) >= 20
+    command = re.search(r"--print .*", trial.read("trial.log"))[0]
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        assert {True: f"--{flag} ", False: f"--no-{flag} "}.get(value, f"--{flag} {value}") in command
+    assert trial.of("message_update")
+    assert trial.of("context_status")[-1]["window"] == 50_000
+
+
+def test_bad_options_are_refused_together_before_the_job_starts(tmp_path):
+    options = ["compact_at_token=1", "retry_budget=-1", "node_binary=/no/such/node"]
+    flags = [part for option in options for part in ("--ak", option)]
+    local = ("--env", "bubblewrap:Bubblewrap", "--ek", "model_port=1", "--jobs-dir", tmp_path)
+
+    done = harbor("run", "--path", TASKS, "--agent", ADAPTER, "--model", "openai/scripted", *local, *flags)
+
+    assert done.returncode != 0
+    for complaint in ("Unknown option 'compact_at_token'", "retry_budget: ", "/no/such/node is not a file"):
+        assert complaint in done.stdout
+    assert not list(tmp_path.glob("*/*/result.json"))
+
+
+def test_thinking_skills_max_turns_and_the_reply_limit_reach_the_model(scripted, tmp_path):
+    skill = tmp_path / "skills/tally/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("---\nname: tally\ndescription: Counts sheep by the dozen\n---\nCount.\n")
+    server = scripted({"": [bash("echo turn >>turns")]})
+    task = write_task(tmp_path / "task", "Never stop.", "[ $(wc -l <turns) = 3 ]")
+
+    job = run_job("pi-options", task, server, "--skill", skill.parent, thinking="high", max_turns=3, max_tokens=777)
+
+    assert (job.only.reward, job.only.error) == (1, None)
+    assert job.only.usage["metadata"]["agent_settled"]["reason"] == "max_turns"
+    first, _, _ = server.requests()
+    assert (first["body"]["reasoning_effort"], first["maxTokens"]) == ("high", 777)
+    assert "Counts sheep by the dozen" in text_of(first["body"]["messages"][0])
+    assert "budget of 3 model turns" in text_of(first["body"]["messages"][0])
+    assert first["headers"]["authorization"] == f"Bearer {KEY}"
+
+
+def test_any_instruction_arrives_word_for_word(scripted, tmp_path):
+    instructions = {
+        "dash": "- Start with a list.\n--model other",
+        "at": '@alice wants this; it\'s `$(quoted)` "twice" \\ naïve 日本語',
+        "separator": "One line\u2028and\u0085the next",
+        "long": "Longer than one argument may be. " * 5_000 + "End.",
+    }
+    for name, instruction in instructions.items():
+        write_task(tmp_path / name, instruction)
+    server = scripted({"": [DONE]})
+
+    job = run_job("instructions", tmp_path, server)
+
+    assert {text_of(request["body"]["messages"][1]) for request in server.requests()} == set(instructions.values())
+    assert {trial.task: trial.trajectory["steps"][0]["message"] for trial in job.trials} == instructions
+
+
+def test_steps_resume_one_session_with_their_own_totals_and_deadlines(scripted, tmp_path):
+    steps = '[[steps]]\nname = "first"\n[[steps]]\nname = "second"\n[steps.agent]\ntimeout_sec = 100'
+    task = write_task(tmp_path, "", more=steps)
+    (task / "instruction.md").unlink()
+    for name in ("first", "second"):
+        (task / "steps" / name).mkdir(parents=True)
+        (task / "steps" / name / "instruction.md").write_text(f"Do the {name} step.")
+    server = scripted({"": [bash("echo one"), DONE, bash("echo two"), DONE]})
+
+    trial = run_job("resume", task, server, "--resume-trajectory", "--agent-timeout-multiplier", 2).only
+
+    requests = server.requests()
+    prompts = [text_of(message) for message in requests[-1]["body"]["messages"] if message["role"] == "user"]
+    assert prompts == ["Do the first step.", "Do the second step."]
+    totals = [tokens_of(step["agent_result"]) for step in trial.result["step_results"]]
+    assert totals == [counted(requests[:2]), counted(requests[2:])]
+    first, second = map(float, re.findall(r"--deadline (\S+)", trial.read("trial.log")))
+    assert 500 < first <= 590
+    assert 100 < second <= 190
+
+
+def test_a_task_that_needs_mcp_is_refused_before_its_environment_starts(scripted, tmp_path):
+    mcp = '[[environment.mcp_servers]]\nname = "tools"\ntransport = "stdio"\ncommand = "tools"'
+    server = scripted()
+
+    trial = run_job("mcp", write_task(tmp_path, "Use the tools.", more=mcp), server).only
+
+    assert "'pi-headless' does not support MCP servers" in trial.error["exception_message"]
+    assert trial.result["environment_setup"] is None
+    assert server.requests() == []
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can start a process as another user")
+def test_the_agent_may_be_an_unprivileged_user(scripted, tmp_path):
+    task = write_task(tmp_path, "Say who you are.", "[ $(cat uid) = 1234 ]", agent="timeout_sec = 300\nuser = 1234")
+
+    assert run_job("unprivileged", task, scripted({"": [bash("id -u >uid"), DONE]}), max_turns=5).rewards == [1]
