@@ -1,0 +1,52 @@
+/** Runs the runners in turn on one workload, and keeps their medians. */
+import { startInstantServer } from "./instant-server.ts";
+import { launch, type Measures } from "./launch.ts";
+import { FLOOR, type Runner } from "./runners.ts";
+import { FINAL_ANSWER, TASK, type Workload } from "./workloads.ts";
+
+export interface Result extends Measures {
+  workload: Workload;
+  runner: Runner;
+  runs: number;
+  /** Where set, the measures are those of the run that failed. */
+  failure?: string;
+}
+
+async function runOnce(workload: Workload, runner: Runner): Promise<Result> {
+  const server = await startInstantServer(workload);
+  try {
+    const model = { contextWindow: workload.window };
+    const job = { ...workload, url: server.url, model, task: TASK, finalAnswer: FINAL_ANSWER };
+    const { ending, succeeded, ...measures } = await launch(runner, job);
+    const shortfall = server.shortfall() ?? (succeeded ? undefined : "made every request, but did not finish");
+    return { ...measures, workload, runner, runs: 1, failure: shortfall && `${shortfall} (${ending})` };
+  } finally {
+    await server.close();
+  }
+}
+
+function median(values: number[]): number {
+  const middle = values.toSorted((a, b) => a - b).slice((values.length - 1) >> 1, (values.length >> 1) + 1);
+  return middle.reduce((sum, value) => sum + value) / middle.length;
+}
+
+function summarise(runs: Result[]): Result {
+  const last = runs.at(-1) as Result;
+  if (last.failure) return last;
+  const of = (measure: keyof Measures): number => median(runs.map((run) => run[measure]));
+  return { ...last, runs: runs.length, wall: of("wall"), cpu: of("cpu"), memory: of("memory"), output: of("output") };
+}
+
+/** A runner that fails is not run again. Each round starts with another runner, so that none is always first. */
+export async function measure(workload: Workload, runners: Runner[], repeats: number): Promise<Result[]> {
+  const entrants = runners
+    .filter((runner) => !(workload.piOnly && runner === FLOOR))
+    .map((runner) => ({ runner, runs: [] as Result[] }));
+  for (let round = 0; round < repeats; round++) {
+    const first = round % entrants.length;
+    for (const { runner, runs } of [...entrants.slice(first), ...entrants.slice(0, first)]) {
+      if (!runs.at(-1)?.failure) runs.push(await runOnce(workload, runner));
+    }
+  }
+  return entrants.map(({ runs }) => summarise(runs));
+}
