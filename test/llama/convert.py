@@ -12,6 +12,9 @@ from safetensors.numpy import load_file
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUANTISATION = gguf.GGMLQuantizationType.Q8_0
+# As in Qwen, a call opens with a single token, so that logit_bias can force one. It takes the place of an unused one.
+CALL_TOKEN = "<tool_call>"
+UNUSED_TOKEN = "<repo_name>"
 
 
 def add_shape(writer: gguf.GGUFWriter, config: dict) -> None:
@@ -31,10 +34,13 @@ def add_tokenizer(writer: gguf.GGUFWriter, config: dict, tokenizer: dict) -> Non
     vocabulary = tokenizer["model"]["vocab"]
     tokens = sorted(vocabulary, key=vocabulary.get)
     special = {token["content"] for token in tokenizer["added_tokens"]}
+    types = [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
+    tokens[vocabulary[UNUSED_TOKEN]] = CALL_TOKEN
+    types[vocabulary[UNUSED_TOKEN]] = gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
+    writer.add_token_types(types)
     writer.add_token_merges(tokenizer["model"]["merges"])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
