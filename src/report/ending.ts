@@ -1,0 +1,82 @@
+/** Why a run ended. pi-headless says so itself; for stock pi it is read from the end of the log. */
+import type { EndReason } from "../output/events.ts";
+import type { Ending, Verdict } from "./data.ts";
+import { excerpt } from "./fields.ts";
+import { type History, NAMES_ERROR, type Tail } from "./history.ts";
+
+const ENDING_OF_REASON: Record<EndReason, Ending> = {
+  finished: "finished",
+  deadline: "limit",
+  max_turns: "limit",
+  // This is how Harbor enforces its max_turns.
+  extension_abort: "limit",
+  signal: "cut off",
+  stdout_closed: "cut off",
+  context_overflow: "overflow",
+  provider_error: "provider error",
+  broken_reply: "broken reply",
+  setup_error: "runner error",
+  internal_error: "runner error",
+};
+
+const HARBOR_TIMEOUT = "AgentTimeoutError";
+
+const FINISHED: Verdict = { ending: "finished", cause: "the model finished" };
+
+function cutOff(lastWords: string): Verdict {
+  const why = NAMES_ERROR.test(lastWords) ? excerpt(lastWords) : "it was killed, or is still running";
+  return { ending: "cut off", cause: `the log stops in mid-run: ${why}` };
+}
+
+/** A threshold compaction never counts: 0.73.1 starts one only after the run is over, and 1.x goes on after it. */
+function orphanedCompaction({ reply, compaction }: Tail): string | undefined {
+  if (!compaction || compaction.reason === "threshold") return undefined;
+  if (reply?.kind === "overflow") {
+    return compaction.state === "failed"
+      ? undefined
+      : "pi exited without going on from its compaction after an overflow";
+  }
+  const wasWorking = !reply || reply.kind === "calls" || reply.kind === "aborted";
+  return wasWorking ? "a compaction interrupted the task, and pi exited without going on" : undefined;
+}
+
+function stockVerdict(tail: Tail, lastWords: string): Verdict {
+  const orphaned = orphanedCompaction(tail);
+  if (orphaned) return { ending: "orphaned compaction", cause: orphaned };
+  switch (tail.reply?.kind) {
+    case "answer":
+      return FINISHED;
+    case "overflow":
+      return { ending: "overflow", cause: tail.reply.error };
+    case "error":
+      return { ending: "provider error", cause: tail.reply.error };
+    case "aborted":
+      return { ending: "limit", cause: "an extension stopped the run" };
+    case "length":
+      return { ending: "broken reply", cause: "the last reply ran into its token limit" };
+    case "empty":
+      return { ending: "broken reply", cause: "the last reply held neither an answer nor a tool call" };
+    case "calls":
+      // A tool may end the loop on purpose.
+      return tail.loopEnded ? FINISHED : cutOff(lastWords);
+    default:
+      return cutOff(lastWords);
+  }
+}
+
+export function verdictOf({ recognised, ours, tail, lastWords }: History, exception: string | null): Verdict {
+  // Harbor's time-out does not reach the process, so the log may go on to any ending.
+  if (exception === HARBOR_TIMEOUT) return { ending: "limit", cause: "Harbor's time-out for the agent" };
+  if (!recognised) {
+    if (lastWords) return { ending: "runner error", cause: excerpt(lastWords) };
+    return { ending: "no log", cause: exception ? `Harbor recorded ${exception}` : "the agent has written no log" };
+  }
+  if (tail.settled) {
+    const { reason, cause } = tail.settled;
+    const isKnown = Object.hasOwn(ENDING_OF_REASON, reason);
+    return { ending: isKnown ? ENDING_OF_REASON[reason as EndReason] : "runner error", cause };
+  }
+  // Our sessions record every ending but a finish, so any other log of ours was stopped from outside.
+  if (ours) return tail.reply?.kind === "answer" ? FINISHED : cutOff(lastWords);
+  return stockVerdict(tail, lastWords);
+}

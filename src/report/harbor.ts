@@ -1,0 +1,99 @@
+/** What Harbor keeps in a trial's folder. */
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf, timeOf } from "./fields.ts";
+
+export const TRANSCRIPT = "pi.txt";
+export const SESSIONS = "pi/sessions";
+const RESULT = "result.json";
+
+/** A job's folder has a result.json too, so that is no sign of a trial. */
+const TRIAL_SIGNS = ["trial.log", "verifier", `agent/${TRANSCRIPT}`, `agent/${SESSIONS}`];
+
+export interface HarborResult {
+  task: string | null;
+  agent: string | null;
+  reward: number | null;
+  exception: string | null;
+  seconds: number | null;
+  /** The names of a multi-step trial's steps, in order. */
+  steps: string[];
+  warnings: string[];
+}
+
+export const NO_RESULT: HarborResult = {
+  task: null,
+  agent: null,
+  reward: null,
+  exception: null,
+  seconds: null,
+  steps: [],
+  warnings: [],
+};
+
+export const isTrialFolder = (folder: string): boolean => TRIAL_SIGNS.some((sign) => existsSync(join(folder, sign)));
+
+const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
+
+const oldestFirst = (paths: string[]): string[] => paths.sort((a, b) => statSync(a).mtimeMs - statSync(b).mtimeMs);
+
+/** The agent's folder: one, or one for each step. */
+export function agentFolders(trial: string, { steps }: HarborResult): string[] {
+  const stepFolders = namesIn(join(trial, "steps"))
+    .sort((a, b) => steps.indexOf(a) - steps.indexOf(b))
+    .map((step) => join(trial, "steps", step, "agent"));
+  return [...stepFolders, join(trial, "agent")];
+}
+
+/** The logs of one run, best first: the transcript, which alone has pi's compaction events, then the newest session. */
+export function logsIn(agentFolder: string): string[] {
+  const sessions = namesIn(join(agentFolder, SESSIONS))
+    .filter((name) => name.endsWith(".jsonl"))
+    .map((name) => join(agentFolder, SESSIONS, name));
+  return [join(agentFolder, TRANSCRIPT), ...oldestFirst(sessions).slice(-1)].filter((file) => existsSync(file));
+}
+
+function agentSeconds(phases: Fields[]): number | null {
+  const spans = phases.flatMap((phase) => {
+    const { started_at, finished_at } = fieldsOf(phase.agent_execution);
+    const [start, end] = [timeOf(started_at), timeOf(finished_at)];
+    return start && end ? [(end - start) / 1000] : [];
+  });
+  return spans.length > 0 ? spans.reduce((sum, span) => sum + span) : null;
+}
+
+function agentLabel({ name, version, model_info }: Fields): string | null {
+  const agent = [name, version].map(excerpt).join(" ").trim();
+  return [agent, excerpt(fieldsOf(model_info).name)].filter(Boolean).join(", ") || null;
+}
+
+function describe(result: Fields): HarborResult {
+  const steps = listOf(result.step_results);
+  const phases = [result, ...steps.slice(-1)];
+  const rewards = fieldsOf(fieldsOf(result.verifier_result).rewards);
+  const names = Object.keys(rewards);
+  const reward = names.length === 1 ? Object.values(rewards)[0] : rewards.reward;
+  const isAmbiguous = names.length > 1 && reward === undefined;
+  return {
+    task: textOf(result.task_name) || null,
+    agent: agentLabel(fieldsOf(result.agent_info)),
+    reward: Number.isFinite(reward) ? numberOf(reward) : null,
+    // Only the type: the message repeats the command and its output.
+    exception: phases.map((phase) => excerpt(fieldsOf(phase.exception_info).exception_type)).find(Boolean) ?? null,
+    seconds: agentSeconds([result, ...steps]),
+    steps: steps.map((step) => textOf(step.step_name)),
+    warnings: isAmbiguous ? [`not graded: none of its rewards (${excerpt(names.join(", "))}) is named "reward"`] : [],
+  };
+}
+
+/** A trial that is still running has no result yet. */
+export function readResult(trial: string): HarborResult {
+  const file = join(trial, RESULT);
+  if (!existsSync(file)) return NO_RESULT;
+  try {
+    return describe(fieldsOf(JSON.parse(new TextDecoder().decode(readFileSync(file)))));
+  } catch (error) {
+    const problem = error instanceof SyntaxError ? "is not valid JSON" : "cannot be read";
+    return { ...NO_RESULT, warnings: [`not graded: its ${RESULT} ${problem}`] };
+  }
+}

@@ -1,0 +1,216 @@
+/** Folds a transcript or a session into figures. It keeps a number for each turn, and no message. */
+import { readOverflow } from "../model/overflow.ts";
+import { PRUNE_ENTRY, SETTLED_ENTRY, type TokenTotals } from "../output/events.ts";
+import type { Mark } from "./data.ts";
+import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf, timeOf } from "./fields.ts";
+import { grouped } from "./format.ts";
+import type { RecordSink } from "./records.ts";
+
+export interface Reply {
+  kind: "answer" | "calls" | "empty" | "length" | "aborted" | "error" | "overflow";
+  error: string;
+}
+
+/** The newest prompt or reply and what came after it, which is all that decides how a run ended. */
+export interface Tail {
+  reply?: Reply;
+  /** A session does not record the reason. */
+  compaction?: { reason: string; state: "open" | "done" | "failed" };
+  loopEnded?: boolean;
+  settled?: { reason: string; cause: string };
+}
+
+export const NAMES_ERROR = /error/i;
+
+const sizes = (before: unknown, after: unknown): string =>
+  `${grouped(numberOf(before))}${numberOf(after) ? ` to ${grouped(numberOf(after))}` : ""} tokens`;
+
+function replyKind(message: Fields): Reply["kind"] {
+  const parts = listOf(message.content);
+  if (message.stopReason === "aborted") return "aborted";
+  if (parts.some((part) => part.type === "toolCall")) return "calls";
+  if (message.stopReason === "length") return "length";
+  return message.stopReason !== "toolUse" && parts.some((part) => textOf(part.text).trim()) ? "answer" : "empty";
+}
+
+export class History implements RecordSink {
+  /** Whether anything of pi's was read at all. */
+  recognised = false;
+  /** Whether pi-headless wrote the log. */
+  ours = false;
+  tail: Tail = {};
+  /** The most telling line of text since the last record: the first that names an error, else the last. */
+  lastWords = "";
+  readonly context: (number | null)[] = [];
+  readonly marks: Mark[] = [];
+  readonly tokens: TokenTotals = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
+  cost = 0;
+  prunes = 0;
+  compactions = 0;
+  retries = 0;
+  window: number | null = null;
+  ceiling: number | null = null;
+  firstTime: number | undefined;
+  lastTime: number | undefined;
+
+  text(line: string): void {
+    if (!NAMES_ERROR.test(this.lastWords)) this.lastWords = line;
+  }
+
+  record(record: Fields): void {
+    this.lastWords = "";
+    // A resumed run prints its session's header, which is older than the run.
+    if (record.type !== "session") this.clock(record.timestamp);
+    switch (record.type) {
+      case "session":
+        this.recognised ||= "cwd" in record;
+        this.tail = {};
+        break;
+      case "message":
+        this.sessionMessage(fieldsOf(record.message));
+        break;
+      case "message_end":
+        this.message(fieldsOf(record.message));
+        break;
+      case "custom_message":
+        this.tail = {};
+        break;
+      case "agent_end":
+        this.tail.loopEnded = true;
+        break;
+      case "auto_retry_start":
+        this.retries++;
+        break;
+      case "compaction_start":
+        this.tail.compaction = { reason: textOf(record.reason), state: "open" };
+        break;
+      case "compaction_end":
+        if (record.result) this.compacted(fieldsOf(record.result), textOf(record.reason));
+        else this.compactionFailed(record);
+        break;
+      case "compaction":
+        this.compacted(record, "");
+        break;
+      case "branch_summary":
+      case "usage":
+        this.spend(record.usage);
+        break;
+      case "entry_appended":
+        if (fieldsOf(record.entry).type === "usage") this.spend(fieldsOf(record.entry).usage);
+        break;
+      case "context_status":
+        this.status(record);
+        break;
+      case "context_pruned":
+        this.pruned(record);
+        break;
+      case "agent_settled":
+        this.settled(record);
+        break;
+      case "custom":
+        if (record.customType === PRUNE_ENTRY) this.pruned(fieldsOf(record.data));
+        if (record.customType === SETTLED_ENTRY) this.settled(fieldsOf(record.data));
+        break;
+    }
+  }
+
+  /** A compaction that the log ends in has no result, but belongs on the chart. */
+  close(): void {
+    if (this.tail.compaction?.state === "open") this.mark("compaction", "started, and never ended");
+  }
+
+  /** A session has no retry events: there, a retry is a reply straight after a failed one. */
+  private sessionMessage(message: Fields): void {
+    if (message.role === "assistant" && this.tail.reply?.kind === "error" && !this.tail.settled) this.retries++;
+    this.message(message);
+  }
+
+  private message(message: Fields): void {
+    this.recognised ||= "role" in message;
+    this.clock(message.timestamp);
+    const promptTokens = this.spend(message.usage);
+    if (message.role === "user" || message.role === "custom") this.tail = {};
+    if (message.role !== "assistant") return;
+
+    const reply = message.stopReason === "error" ? this.failed(message) : { kind: replyKind(message), error: "" };
+    if (message.stopReason !== "error" && reply.kind !== "aborted") this.context.push(promptTokens || null);
+    this.tail = { reply };
+  }
+
+  private failed({ errorMessage }: Fields): Reply {
+    const message = textOf(errorMessage);
+    const status = Number(/^[45]\d\d\b/.exec(message)?.[0]) || undefined;
+    const overflow = readOverflow({ status, message });
+    this.window = overflow?.window ?? this.window;
+    const error = excerpt(message) || "the request failed with no message";
+    this.mark("error", error);
+    // A cache that other clients filled, or a cap on replies alone, says nothing about this run's context.
+    const isContext = overflow !== undefined && overflow.kind !== "pool-full" && overflow.replyLimit === undefined;
+    return { kind: isContext ? "overflow" : "error", error };
+  }
+
+  private compacted(result: Fields, reason: string): void {
+    const details = fieldsOf(result.details);
+    this.compactions++;
+    this.spend(result.usage);
+    if ("ceiling" in details) this.limits(details);
+    this.tail.compaction = { reason, state: "done" };
+    const change = sizes(result.tokensBefore, details.tokensAfter ?? result.estimatedTokensAfter);
+    this.mark("compaction", details.method === "digest" ? `${change}, by digest` : change);
+  }
+
+  private compactionFailed(event: Fields): void {
+    this.tail.compaction = { reason: textOf(event.reason), state: "failed" };
+    if (event.errorMessage) this.mark("error", excerpt(event.errorMessage));
+  }
+
+  private pruned(prune: Fields): void {
+    this.prunes++;
+    this.limits(prune);
+    const change = sizes(prune.tokensBefore, prune.tokensAfter);
+    this.mark("prune", prune.rung === "clip" ? `${change}, newest turn clipped` : change);
+  }
+
+  private status(status: Fields): void {
+    this.limits(status);
+    // Where the server reports no usage, the runner's estimate is the only size there is.
+    if (this.context.at(-1) === null) {
+      this.context[this.context.length - 1] = numberOf(fieldsOf(status.usage).tokens) || null;
+    }
+  }
+
+  private settled(event: Fields): void {
+    // pi 1.x has an event of the same name, which gives no reason.
+    if (!event.reason) return;
+    this.recognised = true;
+    this.tail.settled = { reason: textOf(event.reason), cause: excerpt(event.cause) };
+  }
+
+  private limits({ window, ceiling }: Fields): void {
+    this.ours = true;
+    this.window = numberOf(window) || this.window;
+    this.ceiling = numberOf(ceiling) || this.ceiling;
+  }
+
+  /** Returns the size of the prompt. */
+  private spend(value: unknown): number {
+    const usage = fieldsOf(value);
+    for (const kind of ["input", "output", "cacheRead", "cacheWrite"] as const) {
+      this.tokens[kind] += numberOf(usage[kind]);
+      this.tokens.total += numberOf(usage[kind]);
+    }
+    this.cost += numberOf(fieldsOf(usage.cost).total);
+    return numberOf(usage.input) + numberOf(usage.cacheRead) + numberOf(usage.cacheWrite);
+  }
+
+  private clock(timestamp: unknown): void {
+    const time = timeOf(timestamp);
+    if (time === undefined) return;
+    this.firstTime = Math.min(this.firstTime ?? time, time);
+    this.lastTime = Math.max(this.lastTime ?? time, time);
+  }
+
+  private mark(kind: Mark["kind"], text: string): void {
+    this.marks.push({ kind, afterTurn: this.context.length, text });
+  }
+}

@@ -1,0 +1,64 @@
+/** The report as plain text. */
+import stringWidth from "string-width";
+import { COLUMNS } from "./columns.ts";
+import type { Job, Report, Trial } from "./data.ts";
+import { printable } from "./escape.ts";
+import { groupBy } from "./groups.ts";
+import { failureSentence, namesOf, passSentence, readingNotes, taskResult } from "./sentences.ts";
+
+/** More would push the pass rate off the screen; the page and the JSON have every cause. */
+const MAX_CAUSES = 10;
+
+function table(rows: string[][], alignRight: boolean[] = []): string[] {
+  const cells = rows.map((row) => row.map(printable).map((text) => ({ text, width: stringWidth(text) })));
+  const widths: number[] = [];
+  for (const row of cells) {
+    for (const [column, { width }] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, width);
+  }
+  return cells.map((row) =>
+    row
+      .map(({ text, width }, column) => {
+        const padding = " ".repeat((widths[column] ?? 0) - width);
+        return alignRight[column] ? padding + text : text + padding;
+      })
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+function causes(trials: Trial[]): string[] {
+  const unfinished = trials.filter((trial) => trial.ending !== "finished");
+  const groups = [...groupBy(unfinished, (trial) => `${trial.ending}: ${trial.cause}`)];
+  const lines = groups
+    .sort((a, b) => b[1].length - a[1].length)
+    .map(([cause, group]) => `  ${namesOf(group)}: ${cause}`);
+  const rest = lines.length - MAX_CAUSES;
+  return rest > 0 ? [...lines.slice(0, MAX_CAUSES), `  and ${rest} more, in --html and --mode json`] : lines;
+}
+
+function jobLines({ name, agent, summary, trials }: Job): string[] {
+  const rows = trials.map((trial) => COLUMNS.map((column) => column.text(trial)));
+  const alignRight = COLUMNS.map((column) => column.numeric);
+  return [
+    agent && !name.includes(agent) ? `${name} (${agent})` : name,
+    ...table([COLUMNS.map((column) => column.title), ...rows], alignRight),
+    "",
+    `${passSentence(summary)} ${failureSentence(summary)}`.trimEnd(),
+    ...causes(trials),
+    ...readingNotes(trials),
+  ];
+}
+
+function comparisonLines({ jobs, comparison }: Report): string[] {
+  if (comparison.length === 0) return [];
+  const rows = comparison.map((row) => [row.task, ...row.jobs.map(taskResult)]);
+  return table([["task", ...jobs.map((job) => job.name)], ...rows]);
+}
+
+export function renderText(report: Report): string {
+  const sections = [...report.jobs.map(jobLines), comparisonLines(report), report.warnings];
+  return sections
+    .filter((lines) => lines.length > 0)
+    .map((lines) => `${lines.map(printable).join("\n")}\n`)
+    .join("\n");
+}

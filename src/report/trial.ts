@@ -1,0 +1,82 @@
+/** Reads one run into its row of the report. */
+import { messageOf } from "../errors.ts";
+import type { Skipped, Trial } from "./data.ts";
+import { verdictOf } from "./ending.ts";
+import type { Source } from "./find.ts";
+import { agentFolders, type HarborResult, logsIn, NO_RESULT, readResult } from "./harbor.ts";
+import { History } from "./history.ts";
+import { eachLine } from "./lines.ts";
+import { readLine } from "./records.ts";
+
+/** Harbor's verifiers write 1 for a pass; less is partial credit. */
+const PASSING_REWARD = 1;
+
+export interface Reading {
+  source: Source;
+  agent: string | null;
+  trial: Trial;
+  /** False where the source holds no trace of a run. */
+  isRun: boolean;
+}
+
+/** For each run of the agent, the logs to try. */
+function candidateLogs({ kind, path }: Source, result: HarborResult): string[][] {
+  if (kind === "file") return [[path]];
+  return (kind === "agent" ? [path] : agentFolders(path, result)).map(logsIn);
+}
+
+function hasPassed({ reward, exception }: HarborResult): boolean | null {
+  if (reward !== null) return reward >= PASSING_REWARD;
+  return exception ? false : null;
+}
+
+export async function readTrial(source: Source, onRead: (bytes: number) => void): Promise<Reading> {
+  const result = source.kind === "trial" ? readResult(source.path) : NO_RESULT;
+  const history = new History();
+  const skipped: Skipped = { textLines: 0, brokenLines: 0, oversizedLines: 0, tornLastLines: 0 };
+  const logs: string[] = [];
+  const warnings = [...result.warnings];
+  try {
+    for (const candidates of candidateLogs(source, result)) {
+      for (const log of candidates) {
+        logs.push(log);
+        await eachLine(log, (line) => readLine(line, history, skipped), onRead);
+        if (history.recognised) break;
+      }
+    }
+  } catch (error) {
+    warnings.push(`cannot be read: ${messageOf(error)}`);
+  }
+
+  history.close();
+
+  const { context, tokens, firstTime, lastTime } = history;
+  const promptTokens = tokens.total - tokens.output;
+  const trial: Trial = {
+    name: source.name,
+    task: result.task,
+    path: source.path,
+    logs,
+    reward: result.reward,
+    passed: hasPassed(result),
+    ...verdictOf(history, result.exception),
+    exception: result.exception,
+    seconds: result.seconds ?? (firstTime && lastTime ? (lastTime - firstTime) / 1000 : null),
+    turns: context.length,
+    peakContext: context.reduce<number>((peak, size) => Math.max(peak, size ?? 0), 0),
+    prunes: history.prunes,
+    compactions: history.compactions,
+    retries: history.retries,
+    tokens,
+    cacheShare: promptTokens > 0 ? tokens.cacheRead / promptTokens : null,
+    cost: history.cost,
+    window: history.window,
+    ceiling: history.ceiling,
+    context,
+    marks: history.marks,
+    skipped,
+    warnings,
+  };
+  const failedToStart = source.kind !== "file" && (result.exception !== null || history.lastWords !== "");
+  return { source, agent: result.agent, trial, isRun: history.recognised || failedToStart };
+}

@@ -1,0 +1,60 @@
+/** Reads the jobs that the Python tests leave behind. Harbor's own results are the oracle. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { LACKS_BROWSER, openPage } from "../report/browser.ts";
+import { report } from "../report/logs.ts";
+import { ROOT, sandbox } from "../support/sandbox.ts";
+
+const folder = (job) => join(ROOT, ".cache/harbor/jobs", job);
+const readJob = async (job) => (await report(sandbox(), folder(job))).jobs[0];
+
+test("stock pi's five deaths are orphaned compactions, and none is the model's", async () => {
+  const { trials, summary } = await readJob("stock-compact");
+  expect(trials).toMatchObject(Array(5).fill({ task: "log-dates", reward: 0, ending: "orphaned compaction" }));
+  expect(summary).toMatchObject({ passRate: 0, failuresNotTheModels: 5 });
+});
+
+test.each([
+  ["headless-compact", "compactions"],
+  ["headless-prune", "prunes"],
+])("the five trials of %s finish, after %s", async (job, cuts) => {
+  const { trials, summary } = await readJob(job);
+  expect(trials).toMatchObject(Array(5).fill({ reward: 1, ending: "finished" }));
+  expect(summary).toMatchObject({ passRate: 1, failuresNotTheModels: 0 });
+  for (const trial of trials) expect(trial[cuts]).toBeGreaterThan(1);
+});
+
+test("a model that gives up is blamed for its own failures", async () => {
+  const { summary } = await readJob("idle");
+  expect(summary).toMatchObject({ graded: 3, passed: 0, endings: { finished: 3 }, failuresNotTheModels: 0 });
+});
+
+test.each(["stock-plain", "stock-compact", "headless-compact", "headless-prune", "concurrent"])(
+  "tokens and cost in %s equal Harbor's",
+  async (job) => {
+    const { trials } = await readJob(job);
+    for (const { path, tokens, cost } of trials) {
+      const harbor = JSON.parse(readFileSync(join(path, "result.json"), "utf8")).agent_result;
+      expect(harbor).toMatchObject({
+        n_input_tokens: tokens.total - tokens.output,
+        n_cache_tokens: tokens.cacheRead,
+        n_output_tokens: tokens.output,
+      });
+      expect(cost).toBeCloseTo(harbor.cost_usd ?? 0, 9);
+    }
+  },
+);
+
+test.skipIf(LACKS_BROWSER)("the page compares stock pi with pi-headless, in Chromium", async () => {
+  const box = sandbox();
+  await report(box, folder("stock-compact"), folder("headless-prune"), "--html", "report.html");
+  const { page, problems } = await openPage(join(box.work, "report.html"), { width: 1200, height: 1115 });
+
+  const row = await page.locator("#tasks td").allTextContents();
+  expect(row).toEqual(["log-dates", "0/5 (5 orphaned compaction)", "5/5", "+100 points"]);
+  await page.locator(".card canvas").first().waitFor();
+  expect(problems).toEqual([]);
+  // The source of docs/report.png.
+  await page.screenshot({ path: join(ROOT, ".cache/harbor/report.png") });
+});

@@ -1,0 +1,113 @@
+import { expect, test } from "vitest";
+import { sandbox } from "../support/sandbox.ts";
+import { FINISHED, failure, ORPHANED, phase, report, transcript, working, writeTrial } from "./logs.ts";
+
+test("prints a row for each trial, the pass rate, and the failures that were not the model's", async () => {
+  const box = sandbox();
+  writeTrial(box, "job/a__1", { log: FINISHED, reward: 1 });
+  writeTrial(box, "job/a__2", { log: FINISHED, reward: 0.5 });
+  writeTrial(box, "job/b__1", { log: ORPHANED, reward: 0 });
+  writeTrial(box, "job/日本語__1", { log: transcript(failure("503 loading"), "a warning"), reward: 0 });
+  box.write("job/result.json", { n_total_trials: 4 });
+
+  const { stdout, stderr, code } = await box.exec(["--report", "job"]);
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  expect(stdout.split("\n")).toEqual([
+    "job (pi 0.73.1, model)",
+    "trial      reward   time  turns   peak  prunes  compactions  retries  tokens  cached     cost  ended",
+    "a__1            1  1m30s      2  2,000       0            0        0    3.2k     75%  $0.5000  finished",
+    "a__2          0.5  1m30s      2  2,000       0            0        0    3.2k     75%  $0.5000  finished",
+    "b__1            0  1m30s      1  1,000       0            0        0    1.1k     75%  $0.2500  orphaned compaction",
+    "日本語__1       0  1m30s      0      -       0            0        0       -       -        -  provider error",
+    "",
+    "Passed 1 of 4 (25%). Failures that were not the model's: 2 of 3 (1 orphaned compaction, 1 provider error).",
+    "  b__1: orphaned compaction: a compaction interrupted the task, and pi exited without going on",
+    "  日本語__1: provider error: 503 loading",
+    "Skipped 1 stderr or other text line in 日本語__1.",
+    "",
+  ]);
+});
+
+test("compares two jobs task by task", async () => {
+  const box = sandbox();
+  writeTrial(box, "old/logs__1", { log: ORPHANED, reward: 0 });
+  writeTrial(box, "old/logs__2", { log: FINISHED, reward: 1 });
+  writeTrial(box, "old/build__1", { log: FINISHED, reward: 0 });
+  writeTrial(box, "new/logs__1", { log: FINISHED, reward: 1 });
+
+  const { stdout } = await box.exec(["--report", "old", "new"]);
+  expect(stdout.split("\n").slice(-4, -1)).toEqual([
+    "task   old                          new",
+    "build  0/1                          -",
+    "logs   1/2 (1 orphaned compaction)  1/1",
+  ]);
+});
+
+test("uses what Harbor recorded where the log cannot tell", async () => {
+  const box = sandbox();
+  writeTrial(box, "job/a__slow", { log: transcript(working()), reward: 0, exception: "AgentTimeoutError" });
+  writeTrial(box, "job/b__no-sandbox", { exception: "EnvironmentStartTimeoutError" });
+  writeTrial(box, "job/c__no-start", { log: 'Error: Unknown provider "x"\n', reward: 0 });
+  writeTrial(box, "job/d__no-verdict", { log: FINISHED, exception: "VerifierTimeoutError" });
+
+  const [{ trials, summary }] = (await report(box, "job")).jobs;
+  expect(trials).toMatchObject([
+    { ending: "limit" },
+    { ending: "no log", cause: "Harbor recorded EnvironmentStartTimeoutError" },
+    { ending: "runner error", cause: 'Error: Unknown provider "x"' },
+    { ending: "finished", exception: "VerifierTimeoutError" },
+  ]);
+  expect(summary).toMatchObject({ graded: 4, passed: 0, failuresNotTheModels: 3 });
+  expect(summary.notTheModels).toEqual({ "no log": 1, "runner error": 1, "verifier error": 1 });
+});
+
+test("leaves trials without a readable reward out of the pass rate, and says so", async () => {
+  const box = sandbox();
+  const rewarded = (rewards) => ({ log: FINISHED, result: { verifier_result: { rewards } } });
+  writeTrial(box, "job/a__one-reward", rewarded({ accuracy: 1 }));
+  writeTrial(box, "job/b__two-rewards", rewarded({ speed: 1, style: 0 }));
+  writeTrial(box, "job/c__torn", { log: FINISHED });
+  box.write("job/c__torn/result.json", '{"task_name": "c", "verif');
+  box.write("job/d__running/agent/pi.txt", transcript(working()));
+
+  const { stdout } = await box.exec(["--report", "job"]);
+  expect(stdout).toContain("Passed 1 of 1 (100%); 3 not graded.");
+  expect(stdout).toContain('b__two-rewards: not graded: none of its rewards (speed, style) is named "reward"');
+  expect(stdout).toContain("c__torn: not graded: its result.json is not valid JSON");
+});
+
+test("reads the session where a trial's transcript is empty, and never both", async () => {
+  const box = sandbox();
+  const session = FINISHED.replaceAll('"message_end"', '"message"');
+  writeTrial(box, "job/a__both", { log: FINISHED, reward: 1 });
+  writeTrial(box, "job/b__session", { log: "", reward: 1 });
+  for (const name of ["a__both", "b__session"]) box.write(`job/${name}/agent/pi/sessions/one.jsonl`, session);
+
+  expect((await report(box, "job")).jobs[0].trials).toMatchObject(Array(2).fill({ turns: 2, ending: "finished" }));
+  expect((await report(box, "job/a__both/agent")).jobs[0].trials).toMatchObject([{ turns: 2 }]);
+});
+
+test("joins the steps of a multi-step trial in Harbor's order", async () => {
+  const box = sandbox();
+  const step_results = ["write", "check"].map((step_name) => ({ step_name, agent_execution: phase(10) }));
+  writeTrial(box, "job/a__1", { reward: 0, result: { agent_execution: null, step_results } });
+  box.write("job/a__1/steps/write/agent/pi.txt", FINISHED);
+  box.write("job/a__1/steps/check/agent/pi.txt", ORPHANED);
+
+  const [trial] = (await report(box, "job")).jobs[0].trials;
+  expect(trial).toMatchObject({ context: [1000, 2000, 1000], seconds: 20, ending: "orphaned compaction" });
+});
+
+test("finds the jobs below a folder, keeps a job's agents apart, and counts a trial given twice once", async () => {
+  const box = sandbox();
+  writeTrial(box, "jobs/one/a__1", { log: FINISHED, reward: 1 });
+  writeTrial(box, "jobs/two/a__1", { log: FINISHED, reward: 1 });
+  writeTrial(box, "jobs/two/a__2", { log: FINISHED, reward: 0, result: { agent_info: { name: "other" } } });
+
+  const { jobs } = await report(box, ".", "jobs/one/a__1/");
+  expect(jobs.map(({ name, summary }) => [name, summary.trials, summary.passRate])).toEqual([
+    ["one", 1, 1],
+    ["two (pi 0.73.1, model)", 1, 1],
+    ["two (other)", 1, 0],
+  ]);
+});

@@ -1,0 +1,121 @@
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { sandbox } from "../support/sandbox.ts";
+import { LACKS_BROWSER, openPage } from "./browser.ts";
+import { answer, FINISHED, failure, ORPHANED, pruned, transcript, working, writeTrial } from "./logs.ts";
+
+const EVENTFUL = transcript(
+  working(9000),
+  working(14_000),
+  pruned(16_000, 6000),
+  working(6000),
+  failure("503 loading"),
+  working(12_000),
+  { type: "compaction_end", reason: "manual", result: { tokensBefore: 12_000 } },
+  answer(4000),
+);
+
+async function openReport(box, ...paths) {
+  const run = await box.exec(["--report", ...paths, "--html", "report.html"]);
+  expect(run).toMatchObject({ code: 0, stderr: "" });
+  return openPage(join(box.work, "report.html"));
+}
+
+/** Which of the page's named colours the chart has painted. */
+const paintedColours = (canvas) =>
+  canvas.evaluate((element) => {
+    const { data } = element.getContext("2d").getImageData(0, 0, element.width, element.height);
+    const style = getComputedStyle(document.documentElement);
+    return ["context", "ceiling", "window", "prune", "compaction", "error"].filter((name) => {
+      const wanted = style
+        .getPropertyValue(`--${name}`)
+        .match(/\w\w/g)
+        .map((hex) => Number.parseInt(hex, 16));
+      const isWanted = (at) =>
+        data[at + 3] > 100 && wanted.every((level, channel) => Math.abs(data[at + channel] - level) < 4);
+      return data.some((_level, at) => at % 4 === 0 && isWanted(at));
+    });
+  });
+
+describe.skipIf(LACKS_BROWSER)("the page in Chromium (found on PATH or in CHROMIUM)", () => {
+  test("charts the context with its limits and marks, and needs no other file", async () => {
+    const box = sandbox();
+    const { page, problems } = await openReport(box, box.write("a.jsonl", EVENTFUL), box.write("b.jsonl", FINISHED));
+    const [eventful, plain] = [0, 1].map((index) => page.locator(".card").nth(index));
+
+    await expect
+      .poll(() => paintedColours(eventful.locator("canvas")), { timeout: 20_000 })
+      .toEqual(["context", "ceiling", "window", "prune", "compaction", "error"]);
+    await expect.poll(() => paintedColours(plain.locator("canvas")), { timeout: 20_000 }).toEqual(["context"]);
+
+    const plot = eventful.locator(".u-over");
+    const { width } = await plot.boundingBox();
+    await plot.hover({ position: { x: (width * 2) / 6, y: 50 } });
+    expect(await eventful.locator(".caption").textContent()).toBe(
+      "Turn 2: 14,000 tokens; then prune: 16,000 to 6,000 tokens",
+    );
+    expect(problems).toEqual([]);
+  });
+
+  test("sorts by a column's values, with unknown ones last", async () => {
+    const box = sandbox();
+    const logs = { a: answer(9000), b: failure("no"), c: answer(10_000), d: answer(800) };
+    for (const [name, last] of Object.entries(logs)) box.write(`logs/${name}.jsonl`, transcript(last));
+    const { page } = await openReport(box, "logs");
+    const peaks = () => page.locator("#trials td:nth-child(5)").allTextContents();
+
+    await page.getByRole("button", { name: "peak" }).click();
+    expect(await peaks()).toEqual(["800", "9,000", "10,000", "-"]);
+    await page.getByRole("button", { name: "peak" }).click();
+    expect(await peaks()).toEqual(["10,000", "9,000", "800", "-"]);
+  });
+
+  test("compares two jobs task by task", async () => {
+    const box = sandbox();
+    writeTrial(box, "old/logs__1", { log: ORPHANED, reward: 0 });
+    writeTrial(box, "old/logs__2", { log: FINISHED, reward: 1 });
+    writeTrial(box, "new/logs__1", { log: EVENTFUL, reward: 1 });
+    const { page } = await openReport(box, "old", "new");
+
+    const row = await page.locator("#tasks td").allTextContents();
+    expect(row).toEqual(["logs", "1/2 (1 orphaned compaction)", "1/1", "+50 points"]);
+  });
+
+  test("draws a big job's charts as they come into view", async () => {
+    const box = sandbox();
+    for (let count = 1; count <= 200; count++) writeTrial(box, `job/a__${count}`, { log: EVENTFUL, reward: 1 });
+    const { page, problems } = await openReport(box, "job");
+
+    await page.getByRole("link", { name: "a__200" }).click();
+    await page.locator(".card:target canvas").waitFor();
+    expect(await page.locator("canvas").count()).toBeLessThan(60);
+    expect(problems).toEqual([]);
+  });
+
+  test("shows markup from a log as text", async () => {
+    const box = sandbox();
+    const markup = "</script><!--<script><img src=x onerror=alert(1)> $& $'";
+    const result = { task_name: markup, agent_info: { name: markup } };
+    writeTrial(box, "job/<img src=y>", { log: transcript(working(), failure(markup)), reward: 0, result });
+    const { page, problems } = await openReport(box, "job");
+
+    expect(await page.locator(".summary .muted, h3, .caption").allTextContents()).toEqual(Array(3).fill(markup));
+    expect(await page.locator("#trials a").textContent()).toBe("<img src=y>");
+    expect(await page.locator("img").count()).toBe(0);
+    expect(problems).toEqual([]);
+  });
+});
+
+test("--html does not overwrite a transcript when the page's name is forgotten", async () => {
+  const box = sandbox();
+  for (const name of ["a.jsonl", "b.jsonl"]) box.write(name, FINISHED);
+  const run = await box.exec(["--report", "--html", "a.jsonl", "b.jsonl"]);
+  expect(run).toMatchObject({ code: 1, lastError: expect.stringContaining("--html would overwrite a.jsonl") });
+  expect(box.read("a.jsonl")).toBe(FINISHED);
+});
+
+test("--html names a page that it cannot write", async () => {
+  const box = sandbox();
+  const run = await box.exec(["--report", box.write("a.jsonl", FINISHED), "--html", "missing/page.html"]);
+  expect(run).toMatchObject({ code: 1, lastError: expect.stringContaining("--html cannot write missing/page.html") });
+});
