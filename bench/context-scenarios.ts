@@ -102,10 +102,10 @@ export const withoutCuts = (scenario: ContextScenario): ContextScenario => ({
 });
 
 export interface ScenarioFigures {
-  /** The server got as far as the script's last reply. */
+  /** Every step of the script was done. */
   finished: boolean;
-  /** Task requests that the server answered. */
-  answered: number;
+  /** Replies given before the run ended, or before a request lacked the result of the step before. */
+  steps: number;
   refusals: number;
   summaryCalls: number;
   /** Every task request held CONTEXT_TASK word for word. */
@@ -114,15 +114,30 @@ export interface ScenarioFigures {
   processed: number;
 }
 
+/** Short enough to survive a clip. */
+const PROOF_LENGTH = 20;
+
+/** The result of a read starts like the file; that of a write names it. */
+function showsResult({ body }: ModelRequest, previous: Answer | undefined, files: Record<string, string>): boolean {
+  const call = previous?.calls?.at(-1);
+  if (!call) return true;
+  const { path } = call.args as { path: string };
+  const result = body.messages.findLast((message) => message.role === "tool");
+  return result !== undefined && textOf(result).includes(files[path]?.slice(0, PROOF_LENGTH) ?? path);
+}
+
 export function scenarioFigures(scenario: ContextScenario, requests: ModelRequest[]): ScenarioFigures {
   const accepted = requests.filter((request) => !request.overflowed);
   const forTask = requests.filter((request) => !request.isSummary);
-  const answered = forTask.filter((request) => !request.overflowed).length;
+  const answered = forTask.filter((request) => !request.overflowed);
+  const { script } = scenario.server;
+  const broken = answered.findIndex((request, step) => !showsResult(request, script[step - 1], scenario.files));
+  const steps = broken < 0 ? answered.length : broken;
   const holdsTask = ({ body }: ModelRequest): boolean =>
     body.messages.some((message) => textOf(message).includes(CONTEXT_TASK));
   return {
-    finished: answered >= scenario.server.script.length,
-    answered,
+    finished: steps >= script.length,
+    steps,
     refusals: requests.length - accepted.length,
     summaryCalls: requests.length - forTask.length,
     keptTask: forTask.length > 0 && forTask.every(holdsTask),

@@ -28,7 +28,11 @@ const tunedTo = (window: number): object => ({
   compaction: { reserveTokens: window / 4, keepRecentTokens: window / 8 },
 });
 
+/** pi's own back-off would spend minutes on the failing summaries, and come to the same end. */
+const SHORT_BACK_OFF = { retry: { baseDelayMs: 5 } };
+
 const LEGEND = `A scripted model, counted with Qwen3's tokenizer. The window is 32,768 unless the scenario names another.
+Every runner has \`retry.baseDelayMs\` at ${SHORT_BACK_OFF.retry.baseDelayMs}, which only shortens waits.
 
 - Tuned: \`reserveTokens\` is a quarter of the declared window, and \`keepRecentTokens\` an eighth.
 - Task kept: every request held it word for word. The scripted summary never quotes the task; a real model's might.
@@ -58,8 +62,8 @@ async function relativeProcessing(scenario: ContextScenario, runner: Runner, run
   return uncut.finished ? `${(run.processed / uncut.processed).toFixed(2)}×` : "the uncut run failed";
 }
 
-const describeEnd = ({ finished, answered, ending }: Attempt, scenario: ContextScenario): string =>
-  finished ? "yes" : `**no**: ${answered} of ${scenario.server.script.length} replies, ${literal(ending)}`;
+const describeEnd = ({ finished, steps, ending }: Attempt, scenario: ContextScenario): string =>
+  finished ? "yes" : `**no**: ${steps} of ${scenario.server.script.length} steps, ${literal(ending)}`;
 
 export async function compareSurvival(runners: Runner[]): Promise<void> {
   const tallies = runners.flatMap(entrantsFor).map((entrant) => ({ ...entrant, runs: [] as Attempt[] }));
@@ -67,7 +71,9 @@ export async function compareSurvival(runners: Runner[]): Promise<void> {
   for (const scenario of CONTEXT_SCENARIOS) {
     console.error(scenario.name);
     for (const [index, { label, runner, settings, runs }] of tallies.entries()) {
-      const run = await attempt(scenario, runner, { settings: settings?.(scenario.model.contextWindow) });
+      const run = await attempt(scenario, runner, {
+        settings: { ...SHORT_BACK_OFF, ...settings?.(scenario.model.contextWindow) },
+      });
       runs.push(run);
       rows.push([
         index === 0 ? scenario.name : "",
