@@ -1,0 +1,108 @@
+/** Writes the one file: a small loader, the chunks in brotli, and the licence notices. */
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { brotliCompress, constants } from "node:zlib";
+import { build, type Metafile, type OutputFile, transform } from "esbuild";
+import manifest from "../../package.json" with { type: "json" };
+import { assetsPlugin } from "./assets.ts";
+import { chunksPlugin, NAMED_CHUNKS } from "./chunks.ts";
+import { licenceComment } from "./licences.ts";
+import { patchesPlugin } from "./patches.ts";
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const TARGET = "node20";
+/** 11 takes ten times as long, for a file that is 8% smaller. */
+const BROTLI_QUALITY = 9;
+/** Chunks that are at least this much ours or pi's keep a source map. Maps for the libraries would take a megabyte. */
+const MAPPED_SHARE = 0.05;
+const MAPPED_SOURCES = /^(src|bin)\/|@mariozechner\/pi-(ai|agent-core|coding-agent\/dist\/core)/;
+
+type Part = [name: string, content: string | Uint8Array];
+
+/** esbuild splits only ES modules, and only CommonJS can be loaded synchronously from a string. */
+async function toCommonJs(chunk: OutputFile, sourceMap: string, metafile: Metafile): Promise<Part[]> {
+  const name = basename(chunk.path);
+  const inputs = Object.entries(metafile.outputs[name]?.inputs ?? {}).filter(([input]) => MAPPED_SOURCES.test(input));
+  const mapped = inputs.reduce((sum, [, input]) => sum + input.bytesInOutput, 0) > chunk.contents.length * MAPPED_SHARE;
+  const link = `//# sourceMappingURL=data:application/json;base64,${Buffer.from(sourceMap).toString("base64")}`;
+  const { code, map } = await transform(mapped ? `${chunk.text}\n${link}` : chunk.text, {
+    format: "cjs",
+    platform: "node",
+    target: TARGET,
+    supported: { "dynamic-import": false },
+    banner: '"use strict";',
+    minifyWhitespace: true,
+    sourcemap: mapped,
+    sourcesContent: false,
+  });
+  return [[name, code], ...(mapped ? [[`${name}.map`, map] as Part] : [])];
+}
+
+async function bundle(inputs: Set<string>): Promise<Part[]> {
+  const { outputFiles, metafile } = await build({
+    absWorkingDir: ROOT,
+    entryPoints: { main: "bin/pi-headless.ts", ...NAMED_CHUNKS },
+    outdir: ".",
+    assetNames: "[name]",
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: TARGET,
+    mainFields: ["module", "main"],
+    // Optional, and loaded inside a `try`.
+    external: ["koffi", "@mariozechner/clipboard", "@opentelemetry/api", "bufferutil", "utf-8-validate", "node:sqlite"],
+    define: { "import.meta.url": "embedded.url" },
+    legalComments: "none",
+    sourcemap: "external",
+    sourcesContent: false,
+    write: false,
+    metafile: true,
+    logLevel: "warning",
+    plugins: [assetsPlugin(ROOT, inputs), chunksPlugin(ROOT), patchesPlugin(ROOT)],
+  });
+  for (const output of Object.values(metafile.outputs)) {
+    for (const [input, { bytesInOutput }] of Object.entries(output.inputs)) if (bytesInOutput > 0) inputs.add(input);
+  }
+  const files = new Map(outputFiles.map((file) => [file.path, file]));
+  const parts = outputFiles
+    .filter((file) => !file.path.endsWith(".map"))
+    .map((file): Part[] | Promise<Part[]> => {
+      const sourceMap = files.get(`${file.path}.map`);
+      return sourceMap ? toCommonJs(file, sourceMap.text, metafile) : [[`./${basename(file.path)}`, file.contents]];
+    });
+  return (await Promise.all(parts)).flat();
+}
+
+async function pack(parts: Part[]): Promise<string> {
+  const params = { [constants.BROTLI_PARAM_QUALITY]: BROTLI_QUALITY };
+  const packed = await Promise.all(
+    parts.map(async ([name, content]) => [name, await promisify(brotliCompress)(content, { params })] as const),
+  );
+  const spans: Record<string, [number, number]> = {};
+  let payload = "function payload() {/*";
+  for (const [name, bytes] of packed) {
+    const start = payload.length;
+    payload += bytes.toString("base64");
+    spans[name] = [start, payload.length];
+  }
+  const loader = await build({
+    absWorkingDir: ROOT,
+    entryPoints: ["scripts/build/loader.ts"],
+    format: "cjs",
+    target: TARGET,
+    define: { CHUNK_SPANS: JSON.stringify(spans) },
+    write: false,
+  });
+  return `${loader.outputFiles[0]?.text}${payload} */}`;
+}
+
+const inputs = new Set<string>();
+const program = await pack(await bundle(inputs));
+const destination = join(ROOT, manifest.bin["pi-headless"]);
+const draft = `${destination}.${process.pid}`;
+mkdirSync(dirname(destination), { recursive: true });
+writeFileSync(draft, `#!/usr/bin/env node\n${program}\n${licenceComment(ROOT, inputs)}\n`, { mode: 0o755 });
+renameSync(draft, destination);

@@ -1,0 +1,31 @@
+/** Node fires a longer timer at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export const toTimerMs = (seconds: number): number => Math.min(Math.ceil(seconds * 1000), MAX_TIMER_MS);
+
+/** Settles as `work` does, or with undefined as soon as `signal` aborts. The work itself is left to go on. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void => resolve(undefined);
+    if (signal.aborted) giveUp();
+    signal.addEventListener("abort", giveUp);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", giveUp));
+  });
+}
+
+/** Settles as `work` does, or with undefined after `ms`. */
+export function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => resolve(undefined), ms);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+/** A controller that also aborts with `parent`, until it is released. */
+export function childController(parent: AbortSignal | undefined): { controller: AbortController; release(): void } {
+  const controller = new AbortController();
+  const abort = (): void => controller.abort();
+  if (parent?.aborted) abort();
+  parent?.addEventListener("abort", abort);
+  return { controller, release: () => parent?.removeEventListener("abort", abort) };
+}

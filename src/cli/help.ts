@@ -1,0 +1,40 @@
+import type { ExtensionFlag } from "@mariozechner/pi-coding-agent";
+import { flagName, OWN_OPTIONS, type OwnOption, PI_FLAGS, type PiFlag, SWITCH } from "./options.ts";
+
+type Row = [usage: string, help: string];
+
+const USAGE_COLUMN = 36;
+
+const section = (title: string, rows: Row[]): string =>
+  rows.length === 0
+    ? ""
+    : `\n${title}\n${rows.map(([usage, help]) => `  ${usage.padEnd(USAGE_COLUMN)} ${help}\n`).join("")}`;
+
+function ownRow([name, option]: [string, OwnOption<unknown>]): Row {
+  if (option.type === SWITCH) return [`--${option.default ? "no-" : ""}${flagName(name)}`, option.help];
+  const initial = option.default ? ` (default ${option.default})` : "";
+  return [`--${flagName(name)} ${option.type.label}`, option.help + initial];
+}
+
+const piRow = ([name, { short, value, help }]: [string, PiFlag]): Row => [
+  `--${name}${short ? `, ${short}` : ""} ${value ?? ""}`,
+  help,
+];
+
+const extensionRow = ({ name, type, description }: ExtensionFlag): Row => [
+  `--${name}${type === "string" ? " VALUE" : ""}`,
+  description ?? "",
+];
+
+export const helpText = (extensionFlags: ExtensionFlag[]): string =>
+  [
+    "Usage: pi-headless --print [--mode json] [options] [@FILE...] [--] PROMPT...\n",
+    "       pi-headless --report [--html FILE] PATH...\n",
+    "       pi-headless install|remove|update|list [SOURCE]\n",
+    section("Options shared with pi:", Object.entries<PiFlag>(PI_FLAGS).map(piRow)),
+    section(
+      "Options of pi-headless. Each is also a variable, such as PI_HEADLESS_MAX_TURNS; 0 turns a number off:",
+      Object.entries<OwnOption<unknown>>(OWN_OPTIONS).map(ownRow),
+    ),
+    section("Options of the loaded extensions:", extensionFlags.map(extensionRow)),
+  ].join("");

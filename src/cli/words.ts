@@ -1,0 +1,85 @@
+/** pi's grammar depends on context in ways that yargs cannot express, so this pass hands it only the known flags. */
+import { existsSync } from "node:fs";
+import { UsageError } from "../errors.ts";
+import { resolveReadPath } from "../pi/paths.ts";
+import { flagName, OWN_OPTIONS, type OwnOption, PI_FLAGS, type PiFlag, SHORT_SWITCHES, SWITCH } from "./options.ts";
+
+export interface Words {
+  /** Pairs of `--long-name` and value. */
+  known: string[];
+  messages: string[];
+  files: string[];
+  /** Flags that we do not know, for extensions to claim. */
+  extensionFlags: Map<string, string | boolean>;
+}
+
+interface Spelling {
+  name: string;
+  kind: PiFlag["kind"];
+  /** What a switch without a value means. */
+  implied: string;
+  /** Our switches also take `=true` and the like. */
+  own: boolean;
+}
+
+function spellings(): Map<string, Spelling> {
+  const table = new Map<string, Spelling>();
+  for (const [name, { kind, short }] of Object.entries<PiFlag>(PI_FLAGS)) {
+    for (const word of [`--${name}`, short ?? `--${name}`]) table.set(word, { name, kind, implied: "", own: false });
+  }
+  for (const [key, { type }] of Object.entries<OwnOption<unknown>>(OWN_OPTIONS)) {
+    const name = flagName(key);
+    table.set(`--${name}`, { name, kind: type === SWITCH ? "switch" : "value", implied: "true", own: true });
+    if (type === SWITCH) table.set(`--no-${name}`, { name, kind: "switch", implied: "false", own: false });
+  }
+  return table;
+}
+
+const isBareWord = (word: string | undefined): word is string => word !== undefined && !/^[-@]/.test(word);
+
+/** No option has white space in its name, so "- first step" is text. */
+const isOption = (word: string): boolean => word.startsWith("-") && !/^[^=]*\s/.test(word);
+
+/** "@alice please look" is prose, while "@my notes.txt" names a file even when that is missing. */
+function isFile(word: string): boolean {
+  if (!word.startsWith("@")) return false;
+  const path = word.slice(1);
+  if (!/\s/.test(path) || existsSync(resolveReadPath(path, process.cwd()))) return true;
+  return /^(\S+ \S+|[./~].*)\.\w{1,5}$/.test(path);
+}
+
+export function sortWords(argv: string[]): Words {
+  const table = spellings();
+  const words: Words = { known: [], messages: [], files: [], extensionFlags: new Map() };
+  const rest = [...argv];
+  const takeBareWord = (): string | undefined => (isBareWord(rest[0]) ? rest.shift() : undefined);
+
+  function valueFor(flag: string, { kind, implied, own }: Spelling, attached: string | undefined): string {
+    if (kind === "switch") {
+      if (attached !== undefined && !own) throw new UsageError(`${flag} takes no value`);
+      return attached ?? implied;
+    }
+    const value = attached ?? (kind === "optional" ? (takeBareWord() ?? "") : rest.shift());
+    if (value === undefined) throw new UsageError(`${flag} needs a value`);
+    return value;
+  }
+
+  for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
+    if (word === "--") {
+      words.messages.push(...rest.splice(0));
+    } else if (isFile(word)) {
+      words.files.push(word.slice(1));
+    } else if (!isOption(word)) {
+      words.messages.push(word);
+    } else {
+      const [, flag = word, attached] = /^(--[^=]*)=(.*)$/s.exec(word) ?? [];
+      const spelling = table.get(SHORT_SWITCHES[flag] ?? flag);
+      if (spelling) words.known.push(`--${spelling.name}`, valueFor(flag, spelling, attached));
+      else if (flag.startsWith("--")) words.extensionFlags.set(flag.slice(2), attached ?? takeBareWord() ?? true);
+      else throw new UsageError(`Unknown option: ${word}`);
+      // Front matter right after --print is a prompt to pi.
+      if (spelling?.name === "print" && rest[0]?.startsWith("---")) words.messages.push(...rest.splice(0, 1));
+    }
+  }
+  return words;
+}

@@ -1,0 +1,81 @@
+/** Takes stock of what the next request would hold. */
+import type { AgentMessage } from "@mariozechner/pi-agent-core";
+import type { Context } from "@mariozechner/pi-ai";
+import type { SessionPort } from "../pi/session-port.ts";
+import type { Budget } from "./budget.ts";
+import type { ModelState } from "./model-state.ts";
+import type { Item } from "./plan.ts";
+import type { View } from "./view.ts";
+
+export interface Stock {
+  state: ModelState;
+  items: Item[];
+  /** For the meter: the preamble, then the items as shown. */
+  request: AgentMessage[];
+  /** The items after the extensions' `context` hooks. */
+  outgoing: AgentMessage[];
+  /** What those hooks added; negative where they removed. */
+  added: number;
+  tokens: number;
+  overhead: number;
+  /** The overhead and the task. */
+  floor: number;
+  budget: Budget;
+}
+
+export type Preamble = Pick<Context, "systemPrompt" | "tools">;
+
+/** Prompts between the first and the current one may take this share of the ceiling after a compaction. */
+const EARLIER_PROMPTS_SHARE = 0.15;
+
+const sum = (messages: AgentMessage[], size: (message: AgentMessage) => number): number =>
+  messages.reduce((total, message) => total + size(message), 0);
+
+export class Gauge {
+  private preamble: (Preamble & { text: string; message: AgentMessage }) | undefined;
+
+  constructor(
+    private readonly port: SessionPort,
+    private readonly view: View,
+  ) {}
+
+  /** `forRequest` runs the extensions' hooks, which expect a model call to follow. */
+  async read(state: ModelState, preamble: Preamble, forRequest: boolean): Promise<Stock> {
+    const { meter } = state;
+    const { session, history: messages, currentPrompt } = this.port;
+    const allPrompts = (): AgentMessage[] =>
+      session.sessionManager
+        .getBranch()
+        .flatMap((entry) => (entry.type === "message" && entry.message.role === "user" ? entry.message : []));
+    const items = this.view.items(
+      { messages, currentPrompt, allPrompts },
+      (prompts) => sum(prompts, meter.ofMessage) <= state.budget(0).ceiling * EARLIER_PROMPTS_SHARE,
+    );
+    const shown = items.map((item) => item.shown);
+    const outgoing = forRequest ? await this.port.transform(shown) : shown;
+    const added = outgoing === shown ? 0 : sum(outgoing, meter.estimate) - sum(shown, meter.estimate);
+
+    const request = [this.asMessage(preamble), ...shown];
+    const overhead = meter.ofMessage(request[0] as AgentMessage) + Math.max(0, added);
+    const floor = items.reduce(
+      (total, item) => total + (item.status === "task" ? meter.ofMessage(item.shown) : 0),
+      overhead,
+    );
+    const tokens = Math.round(meter.ofRequest(request) + added);
+    return { state, items, request, outgoing, added, tokens, overhead, floor, budget: state.budget(floor) };
+  }
+
+  /** The same message for as long as the text is the same, so that the meter keeps what it measured. */
+  private asMessage({ systemPrompt, tools }: Preamble): AgentMessage {
+    const known = this.preamble;
+    if (known && known.systemPrompt === systemPrompt && known.tools === tools) return known.message;
+    const schemas = tools?.map(({ name, description, parameters }) => ({
+      type: "function",
+      function: { name, description, parameters },
+    }));
+    const text = `${systemPrompt}\n${JSON.stringify(schemas ?? [])}`;
+    const message: AgentMessage = known?.text === text ? known.message : { role: "user", content: text, timestamp: 0 };
+    this.preamble = { systemPrompt, tools, text, message };
+    return message;
+  }
+}

@@ -1,0 +1,68 @@
+/** The parts of a message that a cut may replace, within each provider's rules on edited history. */
+import type { AgentMessage } from "@mariozechner/pi-agent-core";
+import type { AssistantMessage, ImageContent, TextContent } from "@mariozechner/pi-ai";
+import type { Elided } from "../output/events.ts";
+
+export interface Part {
+  kind: keyof Elided;
+  /** Base64 for an image. */
+  text: string;
+  mimeType?: string;
+  /** Its place among the message's parts. */
+  index: number;
+}
+
+/** Returns the text that takes a part's place, or undefined to keep it. */
+export type Replace = (part: Part) => string | undefined;
+
+type Visit = (kind: Part["kind"], text: string, mimeType?: string) => string | undefined;
+
+/** Elsewhere thinking is signed, or is an item that calls refer to, and so cannot be changed. */
+const APIS_WITH_PLAIN_THINKING = ["openai-completions", "mistral-conversations"];
+
+function mapStrings(value: unknown, visit: Visit): unknown {
+  if (typeof value === "string") return visit("arguments", value) ?? value;
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, visit));
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapStrings(item, visit)]));
+}
+
+/** Ids and signatures stay, so calls keep their results, reasoning items and Gemini's thought signatures. */
+function mapReply(reply: AssistantMessage, visit: Visit): AssistantMessage["content"] {
+  return reply.content.map((block) => {
+    if (block.type === "text") return { ...block, text: visit("texts", block.text) ?? block.text };
+    if (block.type === "toolCall") return { ...block, arguments: mapStrings(block.arguments, visit) as object };
+    if (!APIS_WITH_PLAIN_THINKING.includes(reply.api)) return block;
+    return { ...block, thinking: visit("thinking", block.thinking) ?? block.thinking };
+  });
+}
+
+function mapContent(content: string | (TextContent | ImageContent)[], kind: Part["kind"], visit: Visit): unknown {
+  if (typeof content === "string") return visit(kind, content) ?? content;
+  return content.map((block) => {
+    const text = block.type === "text" ? visit(kind, block.text) : visit("images", block.data, block.mimeType);
+    return text === undefined ? block : { type: "text", text };
+  });
+}
+
+/** A copy with parts replaced, or the message itself where none was. */
+export function mapParts(message: AgentMessage, replace: Replace): AgentMessage {
+  if (!("content" in message) || !message.content) return message;
+  let [index, changed] = [0, false];
+  const visit: Visit = (kind, text, mimeType) => {
+    const replacement = replace({ kind, text, mimeType, index: index++ });
+    changed ||= replacement !== undefined;
+    return replacement;
+  };
+  const content =
+    message.role === "assistant"
+      ? mapReply(message, visit)
+      : mapContent(message.content, message.role === "toolResult" ? "results" : "texts", visit);
+  return changed ? ({ ...message, content } as AgentMessage) : message;
+}
+
+export function partsOf(message: AgentMessage): Part[] {
+  const parts: Part[] = [];
+  mapParts(message, (part) => void parts.push(part));
+  return parts;
+}

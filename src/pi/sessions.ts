@@ -1,0 +1,1 @@
+export { getDefaultSessionDir, SessionManager } from "pi-dist/core/session-manager.js";

@@ -1,0 +1,30 @@
+/** Settings and keys are read without pi's lock files, which fail on a read-only HOME and among many runs. */
+import { join } from "node:path";
+import { CONFIG_DIR_NAME, getAgentDir, getAuthPath } from "pi-dist/config.js";
+import { AuthStorage, FileAuthStorageBackend } from "pi-dist/core/auth-storage.js";
+import { InMemorySettingsStorage, SettingsManager } from "pi-dist/core/settings-manager.js";
+import { readConfigFile } from "../config-file.ts";
+
+/** What a run changes stays in memory, so that one trial cannot change the next. */
+export function loadSettings(cwd: string, trustProject: boolean): SettingsManager {
+  const storage = new InMemorySettingsStorage();
+  const load = (folder: string): string => JSON.stringify(readConfigFile(join(folder, "settings.json")) ?? {});
+  storage.withLock("global", () => load(getAgentDir()));
+  if (trustProject) storage.withLock("project", () => load(join(cwd, CONFIG_DIR_NAME)));
+  return SettingsManager.fromStorage(storage);
+}
+
+/** Writes, such as a refreshed OAuth token, still go through pi's locks. */
+export function loadAuth(): AuthStorage {
+  const locking = new FileAuthStorageBackend();
+  const storage = AuthStorage.fromStorage({
+    withLock(update) {
+      const { result, next } = update(JSON.stringify(readConfigFile(getAuthPath()) ?? {}));
+      return next === undefined ? result : locking.withLock(update);
+    },
+    withLockAsync: (update) => locking.withLockAsync(update),
+  });
+  const [error] = storage.drainErrors();
+  if (error) throw error;
+  return storage;
+}

@@ -1,0 +1,68 @@
+import type { AgentSessionRuntime } from "@mariozechner/pi-coding-agent";
+import type { CommandLine } from "../cli/parse.ts";
+import type { Prompt } from "../cli/prompts.ts";
+import { compressTool } from "../context/compress-tool.ts";
+import { bindExtensions, createRuntime } from "../pi/runtime.ts";
+import { Host, type RunState } from "./host.ts";
+
+/** pi's runtime with a host for its current session, which an extension may replace with another at any time. */
+export class Conversation {
+  host: Host;
+
+  private constructor(
+    readonly runtime: AgentSessionRuntime,
+    run: RunState,
+  ) {
+    this.host = new Host(runtime.session, run);
+    runtime.setBeforeSessionInvalidate(() => {
+      this.host.close();
+      run.onSessionEnd();
+    });
+    runtime.setRebindSession(() => {
+      this.host = new Host(runtime.session, run);
+      return this.startExtensions();
+    });
+  }
+
+  static async open(commandLine: CommandLine, run: RunState): Promise<Conversation> {
+    const tools = commandLine.options.compressTool ? [compressTool(() => conversation.host.queueCompaction())] : [];
+    const conversation: Conversation = new Conversation(await createRuntime(commandLine, tools), run);
+    return conversation;
+  }
+
+  startExtensions(): Promise<void> {
+    const { host } = this;
+    return bindExtensions(this.runtime, () => host.idle());
+  }
+
+  async ask(prompt: Prompt | undefined): Promise<void> {
+    await this.host.start(prompt);
+    await this.settle();
+  }
+
+  async settle(): Promise<void> {
+    for (let settled: Host | undefined; settled !== this.host; ) {
+      settled = this.host;
+      await settled.settle();
+    }
+  }
+
+  /** The text of the last answer, with the earlier pieces of one that was cut off and continued. */
+  get answer(): string {
+    const { messages } = this.host.session;
+    const isPiece = (message: (typeof messages)[number]): boolean =>
+      message.role === "assistant"
+        ? message.stopReason === "length"
+        : message.role === "custom" && message.customType === "nudge";
+    const start = messages.slice(0, -1).findLastIndex((message) => !isPiece(message)) + 1;
+    const texts = messages
+      .slice(start)
+      .map((message) =>
+        message.role === "assistant"
+          ? message.content.flatMap((block) => (block.type === "text" ? block.text : []))
+          : [],
+      );
+    const last = texts.pop() ?? [];
+    return last.length === 0 ? "" : `${texts.flat().join("")}${last.join("\n")}\n`;
+  }
+}

@@ -1,0 +1,34 @@
+import { constants } from "node:os";
+import type { AgentSettledEvent, EndReason, Outcome, Totals } from "../output/events.ts";
+
+export interface Ending {
+  reason: EndReason;
+  cause: string;
+  signal?: NodeJS.Signals;
+}
+
+const OUTCOMES: Record<EndReason, Outcome> = {
+  finished: "completed",
+  deadline: "limit",
+  max_turns: "limit",
+  signal: "aborted",
+  extension_abort: "aborted",
+  stdout_closed: "aborted",
+  context_overflow: "failed",
+  provider_error: "failed",
+  broken_reply: "failed",
+  setup_error: "failed",
+  internal_error: "failed",
+};
+
+/** The failures after which stock pi exits 0. */
+const MODEL_ERRORS: EndReason[] = ["context_overflow", "provider_error", "broken_reply"];
+
+export const FINISHED: Ending = { reason: "finished", cause: "the model finished" };
+
+export function settledEvent({ reason, cause, signal }: Ending, totals: Totals, exitZero: boolean): AgentSettledEvent {
+  const outcome = OUTCOMES[reason];
+  const fails = outcome === "failed" && !(exitZero && MODEL_ERRORS.includes(reason));
+  const exitCode = signal ? 128 + constants.signals[signal] : Number(fails);
+  return { type: "agent_settled", aborted: outcome === "aborted", outcome, reason, cause, exitCode, totals };
+}

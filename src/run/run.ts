@@ -1,0 +1,100 @@
+/** The life of a run: set up, ask each prompt, let everything settle, and say how it ended. */
+import { unlessAborted } from "../async.ts";
+import type { CommandLine } from "../cli/parse.ts";
+import { readPrompts } from "../cli/prompts.ts";
+import { messageOf, UsageError } from "../errors.ts";
+import { SETTLED_ENTRY } from "../output/events.ts";
+import { redact } from "../output/secrets.ts";
+import { sourceStack } from "../output/stack.ts";
+import { drained, endErrLine, flushNow, say, seal, writeErr, writeOut } from "../output/streams.ts";
+import { Transcript } from "../output/transcript.ts";
+import { killTrackedDetachedChildren } from "../pi/tools.ts";
+import { stopCommands } from "../tools/command.ts";
+import { Conversation } from "./conversation.ts";
+import { type Ending, FINISHED, settledEvent } from "./ending.ts";
+import type { RunState } from "./host.ts";
+import { Stop, watchProcess } from "./stop.ts";
+
+class Run {
+  private readonly stop = new Stop();
+  private readonly transcript: Transcript;
+  private readonly state: RunState;
+  private conversation: Conversation | undefined;
+  private exitCode: number | undefined;
+
+  constructor(private readonly commandLine: CommandLine) {
+    const { flags, options } = commandLine;
+    const transcript = new Transcript(flags.mode === "json", options.updates);
+    const onSessionEnd = (): void => transcript.closeOpenEvents();
+    this.transcript = transcript;
+    this.state = { options, stop: this.stop, emit: transcript.emit, turns: 0, failure: undefined, onSessionEnd };
+  }
+
+  async live(): Promise<number> {
+    const { stop } = this;
+    watchProcess(stop, this.state.options.deadline);
+    const ending = await unlessAborted(this.converse().catch(this.explain), stop.timeUp("settling"));
+    const decided = stop.ending ?? ending ?? FINISHED;
+    const answer = decided.reason === "finished" ? this.conversation?.answer : undefined;
+    if (this.conversation) await unlessAborted(this.conversation.runtime.dispose(), stop.timeUp("shutdown"));
+    if (answer && this.commandLine.flags.mode !== "json") writeOut(redact(answer));
+    const exitCode = this.conclude(decided);
+    await unlessAborted(drained(), stop.timeUp("reader"));
+    return exitCode;
+  }
+
+  private async converse(): Promise<Ending> {
+    const { state, stop } = this;
+    const conversation = await Conversation.open(this.commandLine, state);
+    this.conversation = conversation;
+    const { settingsManager, sessionManager } = conversation.host.session;
+    const prompts = await unlessAborted(
+      readPrompts(this.commandLine, settingsManager.getImageAutoResize()),
+      stop.signal,
+    );
+    if (prompts?.length === 0 && !conversation.host.isUnfinished)
+      throw new UsageError("The prompt is empty: give one as an argument, or on stdin");
+
+    this.transcript.print(sessionManager.getHeader() ?? {});
+    process.on("exit", this.onForcedExit);
+    await conversation.startExtensions();
+    await conversation.settle();
+    for (const prompt of prompts?.length === 0 ? [undefined] : (prompts ?? [])) {
+      if (stop.ending || state.failure) break;
+      await conversation.ask(prompt);
+    }
+    return state.failure ?? FINISHED;
+  }
+
+  private readonly explain = (error: unknown): Ending => {
+    if (error instanceof UsageError) throw error;
+    const isBug = error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError;
+    if (isBug) writeErr(`${sourceStack(error)}\n`);
+    return { reason: isBug ? "internal_error" : "setup_error", cause: messageOf(error) };
+  };
+
+  private readonly onForcedExit = (code: number): void => {
+    if (this.exitCode !== undefined) return;
+    const reason = code === 0 ? "extension_abort" : "internal_error";
+    process.exitCode = this.conclude({ reason, cause: `an extension ended the process with code ${code}` });
+    flushNow();
+  };
+
+  /** The last event, then the cause: Harbor takes the last error that it reads for the true one. */
+  private conclude(ending: Ending): number {
+    stopCommands();
+    killTrackedDetachedChildren();
+    this.transcript.closeOpenEvents();
+    const { type, ...data } = settledEvent(ending, this.transcript.totals, this.state.options.exitZero);
+    if (data.outcome !== "completed")
+      this.conversation?.host.session.sessionManager.appendCustomEntry(SETTLED_ENTRY, data);
+    endErrLine();
+    this.transcript.emit({ type, ...data });
+    if (data.outcome !== "completed") say(data.cause);
+    seal();
+    this.exitCode = data.exitCode;
+    return data.exitCode;
+  }
+}
+
+export const run = (commandLine: CommandLine): Promise<number> => new Run(commandLine).live();

@@ -1,0 +1,65 @@
+import { setMaxListeners } from "node:events";
+import { toTimerMs } from "../async.ts";
+import { sourceStack } from "../output/stack.ts";
+import { onStdoutClosed, say, writeErr } from "../output/streams.ts";
+import type { Ending } from "./ending.ts";
+
+/** After a stop, when each thing is no longer waited for. The last leaves time to exit within 2 s. */
+const PATIENCE_MS = { extensions: 500, settling: 800, shutdown: 1200, reader: 1600 };
+
+type Stage = keyof typeof PATIENCE_MS;
+
+/** A request to end the run before the model has. The first one decides the outcome. */
+export class Stop {
+  ending: Ending | undefined;
+  private readonly controller = new AbortController();
+  private readonly stages = new Map(Object.keys(PATIENCE_MS).map((stage) => [stage, new AbortController()]));
+
+  constructor() {
+    setMaxListeners(0, this.signal, ...[...this.stages.values()].map(({ signal }) => signal));
+  }
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+
+  /** Aborts when the time for `stage` is up. */
+  timeUp(stage: Stage): AbortSignal {
+    return (this.stages.get(stage) as AbortController).signal;
+  }
+
+  request(ending: Ending): void {
+    this.ending ??= ending;
+    // An extension that ends the run still gets to clean up, and only a clock or a signal outranks a slow reader.
+    if (ending.reason !== "extension_abort") {
+      for (const [stage, ms] of Object.entries(PATIENCE_MS)) {
+        if (stage === "reader" && ending.reason !== "signal" && ending.reason !== "deadline") continue;
+        setTimeout(() => this.stages.get(stage)?.abort(), ms);
+      }
+    }
+    this.controller.abort();
+  }
+}
+
+/** Everything outside the conversation that can end a run. */
+export function watchProcess(stop: Stop, deadlineSeconds: number): void {
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    process.on(signal, () => stop.request({ reason: "signal", cause: `stopped by ${signal}`, signal }));
+  }
+  if (deadlineSeconds > 0) {
+    const ending: Ending = { reason: "deadline", cause: `the deadline of ${deadlineSeconds} s was reached` };
+    setTimeout(() => stop.request(ending), toTimerMs(Math.max(0, deadlineSeconds - process.uptime())));
+  }
+  onStdoutClosed(() => stop.request({ reason: "stdout_closed", cause: "stdout was closed", signal: "SIGPIPE" }));
+  process.on("beforeExit", () =>
+    stop.request({
+      reason: "internal_error",
+      cause: "an extension's handler or tool waits for something that can never happen",
+    }),
+  );
+  // The run's own work is all awaited, so this comes from an extension's timer or forgotten promise.
+  process.on("uncaughtException", (error) => {
+    say("an error that nothing handled, most likely an extension's; the run goes on");
+    writeErr(`${sourceStack(error)}\n`);
+  });
+}

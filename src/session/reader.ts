@@ -1,0 +1,68 @@
+import { readFileSync, statSync } from "node:fs";
+import type { FileEntry, SessionEntry } from "@mariozechner/pi-coding-agent";
+import { warn } from "../output/streams.ts";
+import { MEGABYTE } from "../text.ts";
+
+/** Just under the longest string that V8 can hold, which is also where stock pi stops. */
+const SESSION_LIMIT = 500 * MEGABYTE;
+const NEWLINE = 0x0a;
+
+export function parseEntry(line: string): FileEntry | undefined {
+  try {
+    const entry = JSON.parse(line);
+    const whole =
+      typeof entry.type === "string" && (entry.type !== "message" || typeof entry.message.role === "string");
+    return whole ? entry : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** `trim` also takes off a BOM and a carriage return. */
+function* linesOf(bytes: Buffer): Generator<string> {
+  for (let start = 0; start < bytes.length; ) {
+    const end = bytes.indexOf(NEWLINE, start) + 1 || bytes.length;
+    yield bytes.toString("utf8", start, end).trim();
+    start = end;
+  }
+}
+
+/** An entry whose parent was on a damaged line would cut off all history before it; it follows its neighbour instead. */
+function mendChain(entries: SessionEntry[]): void {
+  const seen = new Set<string>();
+  let previous: string | null = null;
+  for (const entry of entries) {
+    if (entry.parentId && !seen.has(entry.parentId)) entry.parentId = previous;
+    seen.add(entry.id);
+    previous = entry.id;
+  }
+}
+
+/** Empty for a missing or empty file. Throws for one that is not a session, which pi would overwrite. */
+export function readSessionFile(path: string): FileEntry[] {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats) return [];
+  if (!stats.isFile()) throw new Error(`The session ${path} is not a file`);
+  if (stats.size > SESSION_LIMIT)
+    throw new Error(`The session ${path} is over the limit of ${SESSION_LIMIT / MEGABYTE} MB`);
+
+  const entries: FileEntry[] = [];
+  const damaged: number[] = [];
+  let lineNumber = 0;
+  for (const line of linesOf(readFileSync(path))) {
+    lineNumber++;
+    if (line === "") continue;
+    const entry = parseEntry(line);
+    if (entries.length === 0 && (entry?.type !== "session" || typeof entry.id !== "string")) {
+      const problem = line.includes("\0")
+        ? "is UTF-16 or binary, not UTF-8"
+        : `has a damaged header on line ${lineNumber}`;
+      throw new Error(`The session ${path} ${problem}; it was left as it is`);
+    }
+    if (entry) entries.push(entry);
+    else damaged.push(lineNumber);
+  }
+  if (damaged.length > 0) warn(`skipped ${damaged.length} damaged line(s) of ${path}, the first at line ${damaged[0]}`);
+  mendChain(entries.filter((entry) => entry.type !== "session"));
+  return entries;
+}

@@ -1,0 +1,71 @@
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
+import type { BashOperations } from "@mariozechner/pi-coding-agent";
+import { messageOf } from "../errors.ts";
+import type { Emit } from "../output/events.ts";
+import { createBashToolDefinition, getShellConfig } from "../pi/tools.ts";
+import { type CommandEnd, runCommand } from "./command.ts";
+
+export interface BashSetup {
+  cwd: string;
+  shellPath: string | undefined;
+  commandPrefix: string | undefined;
+  /** Seconds; 0 waits for ever. */
+  leaveAfter: number;
+  emit: Emit;
+}
+
+type Execute = ReturnType<typeof createBashToolDefinition>["execute"];
+
+const nearestFolder = (path: string): string => (existsSync(path) ? path : nearestFolder(dirname(path)));
+
+/** Emits the event for a command that did more than exit, and returns what the model should be told. */
+function announce({ state, pid, signal, log = null }: CommandEnd, { leaveAfter, emit }: BashSetup): string | undefined {
+  const output = log ? `Its output goes on in ${log}.` : "Its further output is not kept.";
+  if (state === "left-running") {
+    const message = `The command is still running after ${leaveAfter} seconds, as process ${pid}. ${output}`;
+    emit({ type: "intervention", kind: "command_left_running", pid, log, message });
+    return `${message} It is stopped when the run ends; to stop it now: kill -- -${pid}`;
+  }
+  if (log) {
+    emit({
+      type: "intervention",
+      kind: "service",
+      pid,
+      log,
+      message: `A background process was left running. ${output}`,
+    });
+  }
+  return state === "exited" && signal ? `Command was killed by signal ${signal}` : undefined;
+}
+
+/** pi's bash tool, which still formats and truncates, over our own way of running a command. */
+export function safeBash(setup: BashSetup): Execute {
+  return async (...call) => {
+    const cwd = nearestFolder(setup.cwd);
+    const notes = cwd === setup.cwd ? [] : [`The working folder ${setup.cwd} is gone, so this ran in ${cwd}.`];
+    const withNotes = (text: string): string => [text, ...notes].join("\n\n");
+    let killed = false;
+
+    const exec: BashOperations["exec"] = async (command, _cwd, { onData, signal, timeout, env }) => {
+      const { shell, args } = getShellConfig(setup.shellPath);
+      const limits = { killAfter: timeout && timeout > 0 ? timeout : undefined, leaveAfter: setup.leaveAfter };
+      const end = await runCommand({ shell, args: [...args, command], cwd, env, onData, signal, ...limits });
+      const note = announce(end, setup);
+      if (note) notes.push(note);
+      // pi's tool knows these two by their messages.
+      if (end.state === "aborted") throw new Error("aborted");
+      if (end.state === "timed-out") throw new Error(`timeout:${timeout}`);
+      killed = end.signal !== null;
+      return { exitCode: end.exitCode };
+    };
+
+    const tool = createBashToolDefinition(cwd, { commandPrefix: setup.commandPrefix, operations: { exec } });
+    const result = await tool.execute(...call).catch((error: unknown) => {
+      throw new Error(withNotes(messageOf(error)));
+    });
+    const text = withNotes(result.content.map((part) => (part.type === "text" ? part.text : "")).join(""));
+    if (killed) throw new Error(text);
+    return { ...result, content: [{ type: "text", text }] };
+  };
+}

@@ -1,0 +1,78 @@
+/** pi's file tools over operations that cannot hang, and that a stop cannot interrupt halfway through a write. */
+import { isUtf8 } from "node:buffer";
+import { accessSync, constants, fstatSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { devNull } from "node:os";
+import { imageTypeOf } from "../pi/images.ts";
+import { createEditToolDefinition, createReadToolDefinition, createWriteToolDefinition } from "../pi/tools.ts";
+import { MEGABYTE } from "../text.ts";
+import { applyEditsExactly } from "./exact-edit.ts";
+
+/** pi's tools hold a file in memory several times over. */
+const FILE_LIMIT = 256 * MEGABYTE;
+
+/** A missing path is left for the tool to report in pi's words. */
+export function refuseSpecialFile(path: string): void {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats && !stats.isFile() && !stats.isDirectory() && path !== devNull) {
+    throw new Error(`${path} is a pipe, socket or device, not a regular file. Use bash, with a timeout.`);
+  }
+}
+
+function readRegularFile(path: string): Buffer {
+  if (statSync(path).size > FILE_LIMIT) {
+    throw new Error(`${path} is over the limit of ${FILE_LIMIT / MEGABYTE} MB. Use bash to work on a part of it.`);
+  }
+  return readFileSync(path);
+}
+
+function writeRegularFile(path: string, content: string): void {
+  refuseSpecialFile(path);
+  const target = statSync(path, { throwIfNoEntry: false });
+  const isOwnOutput = [1, 2]
+    .map((fd) => fstatSync(fd))
+    .some(({ dev, ino }) => dev === target?.dev && ino === target.ino);
+  if (isOwnOutput && path !== devNull) throw new Error(`${path} is the runner's own output`);
+  writeFileSync(path, content);
+}
+
+export function safeRead(
+  cwd: string,
+  autoResizeImages: boolean,
+): ReturnType<typeof createReadToolDefinition>["execute"] {
+  const operations = {
+    access: async (path: string): Promise<void> => {
+      accessSync(path, constants.R_OK);
+      refuseSpecialFile(path);
+    },
+    detectImageMimeType: imageTypeOf,
+    readFile: async (path: string): Promise<Buffer> => readRegularFile(path),
+  };
+  return createReadToolDefinition(cwd, { autoResizeImages, operations }).execute;
+}
+
+export function safeWrite(cwd: string): ReturnType<typeof createWriteToolDefinition>["execute"] {
+  const operations = {
+    mkdir: async (folder: string): Promise<void> => void mkdirSync(folder, { recursive: true }),
+    writeFile: async (path: string, content: string): Promise<void> => writeRegularFile(path, content),
+  };
+  return createWriteToolDefinition(cwd, { operations }).execute;
+}
+
+export function safeEdit(cwd: string): ReturnType<typeof createEditToolDefinition>["execute"] {
+  return (id, input, ...rest) => {
+    let original = "";
+    const operations = {
+      access: async (path: string): Promise<void> => accessSync(path, constants.R_OK | constants.W_OK),
+      readFile: async (path: string): Promise<Buffer> => {
+        refuseSpecialFile(path);
+        const bytes = readRegularFile(path);
+        if (!isUtf8(bytes)) throw new Error(`${path} is not valid UTF-8, and an edit would damage it. Use bash.`);
+        original = bytes.toString();
+        return bytes;
+      },
+      writeFile: async (path: string): Promise<void> =>
+        writeRegularFile(path, applyEditsExactly(original, input.edits)),
+    };
+    return createEditToolDefinition(cwd, { operations }).execute(id, input, ...rest);
+  };
+}
