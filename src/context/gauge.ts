@@ -10,12 +10,10 @@ import type { View } from "./view.ts";
 export interface Stock {
   state: ModelState;
   items: Item[];
-  /** For the meter: the preamble, then the items as shown. */
+  /** For the meter: the preamble, then the outgoing messages. */
   request: AgentMessage[];
   /** The items after the extensions' `context` hooks. */
   outgoing: AgentMessage[];
-  /** What those hooks added; negative where they removed. */
-  added: number;
   tokens: number;
   overhead: number;
   /** The overhead and the task. */
@@ -31,7 +29,10 @@ const EARLIER_PROMPTS_SHARE = 0.15;
 const sum = (messages: AgentMessage[], size: (message: AgentMessage) => number): number =>
   messages.reduce((total, message) => total + size(message), 0);
 
+const contentKey = (message: AgentMessage): string => JSON.stringify({ ...message, timestamp: 0, details: 0 });
+
 export class Gauge {
+  private lastOutgoing: AgentMessage[] = [];
   private preamble: (Preamble & { text: string; message: AgentMessage }) | undefined;
 
   constructor(
@@ -53,16 +54,24 @@ export class Gauge {
     );
     const shown = items.map((item) => item.shown);
     const outgoing = forRequest ? await this.port.transform(shown) : shown;
-    const added = outgoing === shown ? 0 : sum(outgoing, meter.estimate) - sum(shown, meter.estimate);
+    const measured = outgoing === shown ? shown : this.recognise(outgoing, shown);
+    const addedByHooks = measured === shown ? 0 : sum(measured, meter.ofMessage) - sum(shown, meter.ofMessage);
 
-    const request = [this.asMessage(preamble), ...shown];
-    const overhead = meter.ofMessage(request[0] as AgentMessage) + Math.max(0, added);
+    const request = [this.asMessage(preamble), ...measured];
+    const overhead = meter.ofMessage(request[0] as AgentMessage) + Math.max(0, addedByHooks);
     const floor = items.reduce(
       (total, item) => total + (item.status === "task" ? meter.ofMessage(item.shown) : 0),
       overhead,
     );
-    const tokens = Math.round(meter.ofRequest(request) + added);
-    return { state, items, request, outgoing, added, tokens, overhead, floor, budget: state.budget(floor) };
+    const tokens = Math.round(meter.ofRequest(request));
+    return { state, items, request, outgoing, tokens, overhead, floor, budget: state.budget(floor) };
+  }
+
+  /** The hooks work on clones. The meter knows messages by identity, so each equal one is traded back for the first. */
+  private recognise(outgoing: AgentMessage[], shown: AgentMessage[]): AgentMessage[] {
+    const known = new Map([...this.lastOutgoing, ...shown].map((message) => [contentKey(message), message]));
+    this.lastOutgoing = outgoing.map((message) => known.get(contentKey(message)) ?? message);
+    return this.lastOutgoing;
   }
 
   /** The same message for as long as the text is the same, so that the meter keeps what it measured. */

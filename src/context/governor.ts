@@ -112,15 +112,13 @@ export class Governor {
 
   observe({ message, wire, started }: AttemptResult, answered: boolean): void {
     if (!this.sent) return;
-    const { state, request, added, tokens, floor } = this.sent.stock;
+    const { state, request, tokens, floor } = this.sent.stock;
     state.hasAnswered ||= wire.answered || started;
     if (!answered) return;
     this.refusal = undefined;
     const reported = promptTokensOf(message);
-    const reading = reported > 0 ? state.meter.observe(request, reported - added) : "ignored";
-    const rewritten = ["context", "before_provider_request"].some((hook) =>
-      this.port.session.hasExtensionHandlers(hook),
-    );
+    const reading = reported > 0 ? state.meter.observe(request, reported) : "ignored";
+    const rewritten = this.port.session.hasExtensionHandlers("before_provider_request");
     if (reading === "truncated" && !rewritten && this.options.contextGuard) {
       state.window.suspect("truncation", Math.max(state.meter.highest, reported, 2 * floor));
       warn(
@@ -140,7 +138,7 @@ export class Governor {
   /** Learns from an overflow. Returns why there is no point in trying again, if so. */
   refused(overflow: Overflow): string | undefined {
     if (!this.sent || !this.options.contextGuard) return "the context overflowed, and --no-context-guard is set";
-    const { state, request, added, tokens, floor, items } = this.sent.stock;
+    const { state, request, tokens, floor, items } = this.sent.stock;
     const count = (this.refusal?.count ?? 0) + 1;
     if (count > MOST_REFUSALS)
       return `the server refused ${count} requests in a row as too large, the last of about ${tokens} tokens`;
@@ -149,7 +147,7 @@ export class Governor {
     // A prompt that is too long for a window is at least that long, whatever we made of it.
     const atLeast =
       promptTokens ?? (kind === "prompt-too-long" && window > tokens && window < 2 * tokens ? window : undefined);
-    if (atLeast) state.meter.observe(request, atLeast - added);
+    if (atLeast) state.meter.observe(request, atLeast);
     const lostImages = kind === "too-many-bytes" && this.repair("image");
     if (lostImages) this.port.emit({ type: "intervention", kind: "repair", message: lostImages });
     else state.refused(overflow, promptTokens ?? tokens, floor);

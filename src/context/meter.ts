@@ -17,10 +17,14 @@ const FIRST_SPREAD: Record<Kind, number> = {
 const DRIFT = 0.05;
 const TEMPLATE_NOISE_TOKENS = 60;
 const SCALE_RANGE = [0.2, 4] as const;
+/** A server may charge nothing at all for these. */
+const DROPPABLE: Kind[] = ["thinking", "images"];
 /** No tokenizer gives fewer tokens than this share of both our estimate and chars/4. */
 const LEAST_SHARE = 0.25;
 /** Growth smaller than this can hide in a template's quirks. */
-const TELLING_GROWTH = 100;
+const TELLING_GROWTH = 40;
+/** A report this close to the size of the newest messages alone leaves out what the server had cached. */
+const CACHE_MISS_TOLERANCE = 0.15;
 /** No server truncates below this; Ollama's smallest default is 2,048. */
 const SMALLEST_TRUNCATION = 1500;
 /** Estimates that no report has confirmed may be this much too low. */
@@ -54,6 +58,7 @@ export class Meter {
   private scales = Meter.firstScales();
   private anchor: { request: AgentMessage[]; tokens: number; unexplained: number } | undefined;
   private hasGrown = false;
+  private previousLength = 0;
 
   private static firstScales(): Record<Kind, { value: number; variance: number }> {
     return Object.fromEntries(KINDS.map((kind) => [kind, { value: 1, variance: FIRST_SPREAD[kind] ** 2 }])) as never;
@@ -80,6 +85,7 @@ export class Meter {
 
   observe(request: AgentMessage[], reported: number): Reading {
     const reading = this.read(request, reported);
+    this.previousLength = request.length;
     if (reading === "measured") this.learn(request, reported);
     if (reading === "truncated") {
       // The reports that led up to this one may have been cut short as well.
@@ -103,6 +109,9 @@ export class Meter {
     const anchor = this.anchorFor(request);
     if (!anchor) return reported > 0 && reported >= sumOf(request, leastTokens) ? "measured" : "ignored";
 
+    const newest = sumOf(request.slice(this.previousLength), this.estimate);
+    if (Math.abs(reported - newest) < reported * CACHE_MISS_TOLERANCE) return "ignored";
+
     const added = request.slice(anchor.request.length);
     const leastGrowth = sumOf(added, leastTokens);
     // Many templates leave out the thinking that came before the latest user message.
@@ -112,7 +121,7 @@ export class Meter {
       this.hasGrown ||= reported > anchor.tokens;
       return "measured";
     }
-    // A server that reports a constant, or only what its cache missed, is not truncating.
+    // A server that always reports the same figure is not truncating.
     const atPlateau = this.hasGrown && this.highest >= SMALLEST_TRUNCATION && reported >= this.highest / 2;
     return atPlateau && leastGrowth >= TELLING_GROWTH ? "truncated" : "ignored";
   }
@@ -123,13 +132,14 @@ export class Meter {
     const error = reported - this.ofRequest(request);
     const share = sumOf(fresh, this.estimate) + error;
     const amounts = KINDS.map((kind) => ({
+      kind,
       scale: this.scales[kind],
       amount: sumOf(fresh, (message) => weightOf(message)[kind]),
     }));
     const spread = TEMPLATE_NOISE_TOKENS ** 2 + sumOf(amounts, ({ scale, amount }) => scale.variance * amount ** 2);
-    for (const { scale, amount } of amounts) {
+    for (const { kind, scale, amount } of amounts) {
       const gain = (scale.variance * amount) / spread;
-      scale.value = clamp(scale.value + gain * error, SCALE_RANGE);
+      scale.value = clamp(scale.value + gain * error, DROPPABLE.includes(kind) ? [0, SCALE_RANGE[1]] : SCALE_RANGE);
       scale.variance = scale.variance * (1 - gain * amount) + (amount > 0 ? DRIFT ** 2 : 0);
     }
     const correction = clamp(share / Math.max(1, sumOf(fresh, this.estimate)), [0.5, 2]);

@@ -89,7 +89,8 @@ export function classify({ message: reply, wire, interruption, started }: Attemp
   }
   const rootCause = layersOf(thrown).at(-1)?.message;
   const detail = status === undefined && rootCause && !said.includes(String(rootCause)) ? ` (${rootCause})` : "";
-  const message = refusal?.body && /\(no body\)$/.test(said) ? `${status} ${refusal.body}` : said + detail;
+  const text = refusal?.body && /\(no body\)$/.test(said) ? refusal.body : said + detail;
+  const message = status === undefined || text.includes(String(status)) ? text : `${status} ${text}`;
 
   const evidence = `${message}\n${refusal?.body ?? ""}`;
   const overflow = readOverflow({ status, message: `${evidence}\n${codes.filter((code) => /context/.test(code))}` });

@@ -11,13 +11,17 @@ export interface Overflow {
   replyLimit?: number;
 }
 
-const CONTEXT = "(?:context|ctx|max_model_len|(?:model|sequence|seq)[ _]len(?:gth)?)";
-const EXCESS = "exceed|too (?:long|large|big|many)|(?:larger|longer|greater|more) than|overflow|not enough|reduce|only";
+const WINDOW = "context[ _-]?(?:size|length|window|limit)|n_ctx|max_model_len|(?:model|sequence|seq)[ _]len(?:gth)?";
 
-const SAYS_EXCESS = new RegExp(`${EXCESS}|however|but |must be|must have|does not fit|is full|over the|> ?\\d`, "i");
-const NAMES_WINDOW = new RegExp(`${CONTEXT}(?! deadline| cancel)`, "i");
-const PROMPT_TOO_LONG =
-  /\b(?:prompt|input|conversation|messages|request)\b[^.]{0,60}(?:too long|too many tokens)|too many (?:input |prompt )?tokens|token limit|(?:prompt|input)s?\W[^.]{0,30}(?:tokens?|length)\b[^.]{0,80}(?:exceed|must be)|maximum (?:prompt|input) (?:length|tokens)|exceeds? [^.]{0,30}(?:number of tokens|\d tokens)/i;
+const NAMES_WINDOW = new RegExp(`${WINDOW}|(?:exceeds?|for|in) the context|context (?:overflow|is full|exceeded)`, "i");
+const SAYS_EXCESS =
+  /exceed|too (?:long|large|big|many)|(?:larger|longer|greater|more) than|overflow|not enough|reduce|only|however|but |must (?:be|have)|not fit|is full|over the|> ?\d/i;
+const PROMPT_TOO_LONG = [
+  /\b(?:prompt|input|conversation|messages|request)\b[\w ]{0,40}(?:too long|too many tokens)/i,
+  /too many (?:input |prompt )?tokens|token limit|reduce the length of the (?:messages|prompt|input)/i,
+  /(?:prompt|input)s?\W[^.]{0,30}(?:tokens?|length)\b[^.]{0,80}(?:exceed|must be)/i,
+  /maximum (?:prompt|input) (?:length|tokens)|(?:exceeds?|less than) [^.]{0,30}(?:number of tokens|\d tokens)/i,
+];
 const NAMES_REPLY_LIMIT =
   /max_(?:completion_|output_|new_)?tokens|maxOutputTokens|output tokens|(?:in|for) the (?:completion|output)/i;
 const TOO_MANY_BYTES = /request_too_large|(?:payload|entity|body) (?:is )?too large|request exceeds the maximum size/i;
@@ -25,17 +29,14 @@ const RATE_LIMIT = /rate.?limit|throttl|per (?:min|hour|day)|quota/i;
 /** llama.cpp's slots share one pool of cache; this says that others filled it, not that our prompt is too long. */
 const POOL_FULL = /context size has been exceeded/i;
 
+/** Four digits or more, so that an HTTP status is never taken for a window. */
 const WINDOW_PATTERNS = [
   /"n_ctx": ?(\d+)/,
-  /\d+ \+ \d+ > (\d+)/,
-  /> ?(\d+) maximum/i,
-  /(\d+)(?:[- ]tokens?)? (?:maximum )?context (?:length|window|size|limit)/i,
-  new RegExp(
-    String.raw`${CONTEXT}(?:[ _](?:size|length|window|limit))?(?:\W{1,4}(?:is|of|only|limited to|the model|this model))*\W{1,4}(\d{3,})`,
-    "i",
-  ),
-  /(?:max(?:imum)?|limit|allowed)\b[a-z_ ]{0,30}?\W{1,4}(\d{3,})/i,
-  /(?:must be <=?|less than|at most) (\d{3,})/i,
+  /\d (?:tokens )?> ?(\d{4,})/,
+  /(\d{4,})(?:[- ]tokens?)? (?:maximum )?context (?:length|window|size|limit)/i,
+  new RegExp(String.raw`(?:${WINDOW})(?:\W{1,4}(?:is|of|only|limited to|the model|this model))*\W{1,4}(\d{4,})`, "i"),
+  /(?:max(?:imum)?|limit|allowed)\b[a-z_ ]{0,30}?\W{1,4}(\d{4,})/i,
+  /(?:must be <=?|less than|at most) (\d{4,})/i,
 ];
 const PROMPT_PATTERNS = [
   /"n_prompt_tokens": ?(\d+)/,
@@ -63,7 +64,8 @@ export function readOverflow({ status, message }: { status?: number; message: st
 
   const text = message.replace(/(?<=\d),(?=\d{3}\b)/g, "");
   const namesReplyLimit = NAMES_REPLY_LIMIT.test(text);
-  const aboutWindow = (NAMES_WINDOW.test(text) && SAYS_EXCESS.test(text)) || PROMPT_TOO_LONG.test(text);
+  const aboutWindow =
+    (NAMES_WINDOW.test(text) && SAYS_EXCESS.test(text)) || PROMPT_TOO_LONG.some((pattern) => pattern.test(text));
   if (!aboutWindow) {
     if (status === 413 || TOO_MANY_BYTES.test(text)) return { kind: "too-many-bytes" };
     const replyLimit = namesReplyLimit ? firstNumber(text, [REPLY_LIMIT_PATTERN]) : undefined;

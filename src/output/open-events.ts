@@ -20,7 +20,9 @@ export class OpenEvents {
 
   /** Innermost first. */
   close(): RunEvent[] {
-    return [...this.endings.values()].reverse().map((ending) => ending());
+    const endings = [...this.endings.values()].reverse();
+    this.endings.clear();
+    return endings.map((ending) => ending());
   }
 
   private endingFor(event: RunEvent): (() => RunEvent) | undefined {
