@@ -3,8 +3,21 @@
  * null for a turn in which the model answers freely. The model still generates each call, under the server's grammar.
  */
 
-/** llama-server's grammar for "required" allows any prose first and any number of calls, hence the bias and the stop. */
-const EXACTLY_ONE_CALL = { tool_choice: "required", logit_bias: [["<tool_call>", 100]], stop: ["</tool_call>"] };
+/** The id of <|im_end|>. */
+const END_OF_TURN = 2;
+
+/**
+ * llama-server's grammar for "required" allows any prose first and any number of calls. With these biases the model
+ * ends its turn as soon as the grammar lets it, and opens a call until then.
+ */
+const EXACTLY_ONE_CALL = {
+  tool_choice: "required",
+  parallel_tool_calls: false,
+  logit_bias: [
+    [END_OF_TURN, 200],
+    ["<tool_call>", 100],
+  ],
+};
 
 /** One short sentence: left alone, the model rambles up to its limit. */
 const ANSWER_GRAMMAR = "root ::= [A-Z] [a-z ]{2,40} [.]";
