@@ -1,7 +1,7 @@
 import { isatty } from "node:tty";
 import manifest from "../../package.json" with { type: "json" };
 import { messageOf, UsageError } from "../errors.ts";
-import { installNetwork } from "../model/network.ts";
+import { watchedFetch } from "../model/network.ts";
 import { keepSecret, keepSecretVariables } from "../output/secrets.ts";
 import { captureStreams, drained, say, warn, writeOut, writeProgress } from "../output/streams.ts";
 import { actAsPi, ENGINE_VERSION } from "../pi/process.ts";
@@ -65,7 +65,7 @@ export async function main(argv: string[]): Promise<number> {
   actAsPi();
   captureStreams();
   keepSecretVariables(process.env);
-  installNetwork();
+  globalThis.fetch = watchedFetch;
   try {
     return await dispatch(argv);
   } catch (error) {

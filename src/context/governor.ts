@@ -118,8 +118,7 @@ export class Governor {
     this.refusal = undefined;
     const reported = promptTokensOf(message);
     const reading = reported > 0 ? state.meter.observe(request, reported) : "ignored";
-    const rewritten = this.port.session.hasExtensionHandlers("before_provider_request");
-    if (reading === "truncated" && !rewritten && this.options.contextGuard) {
+    if (reading === "truncated" && !this.port.rewritesPayload && this.options.contextGuard) {
       state.window.suspect("truncation", Math.max(state.meter.highest, reported, 2 * floor));
       warn(
         `the server seems to drop part of long prompts; taking its window to be ${state.window.working.tokens} tokens`,

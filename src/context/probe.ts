@@ -1,5 +1,7 @@
 /** Asks the configured server, and no other, how large its window is. */
+import { json } from "node:stream/consumers";
 import type { Api, Model } from "@mariozechner/pi-ai";
+import { getPage } from "../model/network.ts";
 
 interface Listed {
   id?: string;
@@ -58,21 +60,18 @@ export async function probeWindow(
   const root = model.baseUrl.replace(/\/+$/, "").replace(/\/v1$/, "");
   const mayTellLater = await Promise.all(
     Object.entries(PAGES).map(async ([path, read]) => {
-      try {
-        const response = await fetch(root + path, {
-          headers,
-          redirect: "manual",
-          signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
-        });
-        listener.onAnswer();
-        const body = await response.text();
-        const tokens = response.ok ? read(JSON.parse(body), model.id) : undefined;
-        if (Number.isInteger(tokens) && Number(tokens) >= SMALLEST_WINDOW) listener.onWindow(Number(tokens));
-        return response.status >= 500 || (response.ok && path.startsWith("/api/"));
-      } catch (error) {
-        // Not reachable yet, as opposed to a page that is not what we look for.
-        return error instanceof TypeError && error.cause !== undefined;
-      }
+      const page = await getPage(root + path, { headers, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }).catch(
+        () => undefined,
+      );
+      if (!page) return true;
+      listener.onAnswer();
+      // Anything but the page that we look for says nothing.
+      const tokens = await json(page.body)
+        .then((body) => read(body as Page, model.id))
+        .catch(() => undefined);
+      const found = page.status === 200 && Number.isInteger(tokens) && Number(tokens) >= SMALLEST_WINDOW;
+      if (found) listener.onWindow(Number(tokens));
+      return page.status >= 500 || (page.status === 200 && path.startsWith("/api/"));
     }),
   );
   return mayTellLater.includes(true);

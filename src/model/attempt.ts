@@ -11,6 +11,7 @@ import {
 import { childController, MAX_TIMER_MS, toTimerMs } from "../async.ts";
 import { messageOf } from "../errors.ts";
 import { MEGABYTE } from "../text.ts";
+import type { HistoryCache } from "./request-body.ts";
 import { onWire, Wire } from "./wire.ts";
 
 export type Send = (
@@ -23,6 +24,7 @@ export interface ModelRequest {
   model: Model<Api>;
   context: Context;
   options: SimpleStreamOptions;
+  historyCache?: HistoryCache;
 }
 
 export interface AttemptResult {
@@ -105,7 +107,7 @@ export function startAttempt(send: Send, request: ModelRequest, stallSeconds: nu
   const oversize = (): void => interrupt("oversize", `the reply is over the limit of ${REPLY_LIMIT / MEGABYTE} MB`);
   const stalled = (): void => interrupt("stall", `the server sent nothing for ${stallSeconds} s`);
   const stall = stallSeconds ? setTimeout(stalled, toTimerMs(stallSeconds)) : undefined;
-  const wire = new Wire(oversize);
+  const wire = new Wire(oversize, request.historyCache);
   // For providers that do not use fetch. Those that do end their stream, and so close their blocks themselves.
   wire.endReply = () => {
     events.push(finalEvent(soFar()));

@@ -80,7 +80,7 @@ export class Recovery {
     if (delayMs === undefined) {
       return {
         reason: "provider_error",
-        cause: failure.message + (attempt > 0 ? ` (gave up after ${attempt} retries)` : ""),
+        cause: failure.message + (attempt > 0 ? ` (gave up after ${attempt + 1} tries)` : ""),
       };
     }
     if (readOverflow(failure)?.kind === "pool-full" && ++this.poolFull % POOL_FULL_TRIES === 0) this.governor.squeeze();

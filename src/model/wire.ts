@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import type { HistoryCache } from "./request-body.ts";
 
 export interface HttpRefusal {
   status: number;
@@ -21,7 +22,10 @@ export class Wire {
   endReply: (() => void) | undefined;
   private lingering: NodeJS.Timeout | undefined;
 
-  constructor(readonly onOversize: () => void) {}
+  constructor(
+    readonly onOversize: () => void,
+    readonly historyCache: HistoryCache | undefined,
+  ) {}
 
   finish(reason: string): void {
     this.finishReason = reason;

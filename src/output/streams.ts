@@ -44,7 +44,9 @@ function enqueue(channel: Channel, text: string): void {
   const last = queue.at(-1);
   if (last?.channel === channel && last.text.length < BACKLOG_LIMIT) last.text += text;
   else queue.push({ channel, text });
-  if (!writing) writeNext();
+  // A turn's events come in bursts, and each burst makes one write.
+  if (!writing) setImmediate(writeNext);
+  writing = true;
 }
 
 export const writeOut = (text: string): void => enqueue("stdout", text);

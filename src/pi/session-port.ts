@@ -3,6 +3,7 @@ import type { Message } from "@mariozechner/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@mariozechner/pi-coding-agent";
 import type { Send } from "../model/attempt.ts";
 import type { RetryPolicy } from "../model/backoff.ts";
+import { HistoryCache } from "../model/request-body.ts";
 import type { Emit } from "../output/events.ts";
 import { internalsOf, type SessionInternals } from "./internals.ts";
 
@@ -16,6 +17,7 @@ export class SessionPort {
   /** The message that the user's latest prompt became. */
   currentPrompt: AgentMessage | undefined;
   private awaitingPrompt = false;
+  private readonly cache = new HistoryCache();
   private readonly internals: SessionInternals;
 
   constructor(readonly session: AgentSession) {
@@ -38,6 +40,15 @@ export class SessionPort {
 
   get history(): AgentMessage[] {
     return this.session.agent.state.messages;
+  }
+
+  /** None where an extension sees the payload, since it may change the cached messages in place. */
+  get historyCache(): HistoryCache | undefined {
+    return this.rewritesPayload ? undefined : this.cache;
+  }
+
+  get rewritesPayload(): boolean {
+    return this.session.hasExtensionHandlers("before_provider_request");
   }
 
   expectPrompt(): void {

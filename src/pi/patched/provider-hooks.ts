@@ -1,4 +1,7 @@
 /** What the patched providers tell the guard. Outside a guarded request these do nothing. */
+import type { Context } from "@mariozechner/pi-ai";
+import { watchedFetch } from "../../model/network.ts";
+import { EncodedBody } from "../../model/request-body.ts";
 import { currentWire } from "../../model/wire.ts";
 
 const incompleteArguments = new WeakSet<object>();
@@ -17,6 +20,24 @@ export function noteFinish<Reason extends string>(reason: Reason): Reason {
 export function noteError(error: unknown): void {
   const wire = currentWire();
   if (wire) wire.thrown ??= error;
+}
+
+type Convert = (model: object, context: Context, compat: object) => unknown[];
+
+export function convertingOnce(convert: Convert): Convert {
+  const cache = currentWire()?.historyCache;
+  if (!cache) return convert;
+  return (model, context, compat) =>
+    cache.convert(context, JSON.stringify([{ ...model, maxTokens: 0 }, compat]), (turn) =>
+      convert(model, turn, compat),
+    );
+}
+
+/** Only our own fetch takes an EncodedBody, and an extension may have put another in its place. */
+export function encodeBody(body: Record<string, unknown>): EncodedBody | string {
+  const wire = currentWire();
+  if (!wire?.expectsFinish || globalThis.fetch !== watchedFetch) return JSON.stringify(body);
+  return wire.historyCache?.encode(body) ?? new EncodedBody([Buffer.from(JSON.stringify(body))]);
 }
 
 /** Marks what pi's forgiving parser guessed from JSON that does not parse. */

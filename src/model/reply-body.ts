@@ -1,0 +1,93 @@
+/** Watches a response's body on its way to the provider's SDK. */
+import { MEGABYTE } from "../text.ts";
+import type { Wire } from "./wire.ts";
+
+export interface RawResponse {
+  status: number;
+  headers: Headers;
+  body: AsyncIterable<Uint8Array>;
+  /** Drops the connection. */
+  cancel(): void;
+}
+
+const ERROR_BODY_LIMIT = 64 * 1024;
+const LINE_LIMIT = 32 * MEGABYTE;
+/** The SDKs copy the rest of a chunk for each event in it, so they get small chunks of whole lines. */
+const PIECE_BYTES = 1024;
+const DONE_MARK = /(^|\n)data: ?\[DONE\]\s*$/;
+/** A server that ends its stream within this keeps its connection for the next request. */
+const DRAIN_MS = 1000;
+const STATUSES_WITHOUT_BODY = [204, 205, 304];
+
+async function readRefusal({ status, headers, body }: RawResponse, wire: Wire): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  wire.refusal = { status, headers, body: "" };
+  for await (const chunk of body) {
+    size += chunk.length;
+    chunks.push(chunk);
+    if (size > ERROR_BODY_LIMIT) break;
+  }
+  wire.refusal.body = Buffer.concat(chunks).toString();
+  return wire.refusal.body;
+}
+
+function* piecesOf(lines: Buffer): Generator<Buffer> {
+  for (let start = 0; start < lines.length; ) {
+    const end = lines.indexOf(0x0a, start + PIECE_BYTES) + 1 || lines.length;
+    yield lines.subarray(start, end);
+    start = end;
+  }
+}
+
+/** The same bytes, but the stream ends at `[DONE]` or when the wire says so, and no line grows without bound. */
+function watchStream({ body, cancel }: RawResponse, wire: Wire): ReadableStream<Uint8Array> {
+  const chunks = body[Symbol.asyncIterator]();
+  let unfinished: Uint8Array[] = [];
+  let unfinishedBytes = 0;
+  let ended = false;
+  const end = (controller: ReadableStreamDefaultController): void => {
+    if (ended) return;
+    ended = true;
+    if (unfinishedBytes > 0) controller.enqueue(Buffer.concat(unfinished));
+    controller.close();
+    const leave = setTimeout(cancel, DRAIN_MS).unref();
+    chunks.next().then(
+      ({ done }) => done && clearTimeout(leave),
+      () => {},
+    );
+  };
+  return new ReadableStream({
+    start(controller) {
+      wire.endReply = () => end(controller);
+    },
+    async pull(controller) {
+      while (unfinishedBytes <= LINE_LIMIT) {
+        const { done, value } = await chunks.next();
+        if (done || ended) return end(controller);
+        const cut = value.lastIndexOf(0x0a) + 1;
+        const lines = cut > 0 ? Buffer.concat([...unfinished, value.subarray(0, cut)]) : undefined;
+        if (lines) [unfinished, unfinishedBytes] = [[], 0];
+        unfinished.push(value.subarray(cut));
+        unfinishedBytes += value.length - cut;
+        if (!lines) continue;
+        for (const piece of piecesOf(lines)) controller.enqueue(piece);
+        return DONE_MARK.test(lines.subarray(-32).toString()) ? end(controller) : undefined;
+      }
+      wire.onOversize();
+    },
+    cancel() {
+      ended = true;
+      cancel();
+    },
+  });
+}
+
+/** pi-ai keeps only an error's message, so the status, headers and body of a refusal are noted on the wire. */
+export async function watchResponse(raw: RawResponse, wire: Wire): Promise<Response> {
+  const { status, headers } = raw;
+  wire.answered = true;
+  wire.refusal = undefined;
+  const body = status >= 400 ? await readRefusal(raw, wire) : watchStream(raw, wire);
+  return new Response(STATUSES_WITHOUT_BODY.includes(status) ? null : body, { status, headers });
+}
