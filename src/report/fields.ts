@@ -1,4 +1,5 @@
 /** Logs come from several versions of pi and may be damaged, so no field is taken on trust. */
+import { stripVTControlCharacters } from "node:util";
 import { redact } from "../output/secrets.ts";
 import { oneLine } from "../text.ts";
 
@@ -26,4 +27,4 @@ const KEY_LIKE = /\b(?:sk-|AIza|hf_|gsk_|xai-)[\w-]{16,}|(?<=\b(?:bearer |key[=:
 
 /** One short line of someone else's text. */
 export const excerpt = (value: unknown): string =>
-  oneLine(redact(textOf(value)).replace(KEY_LIKE, "[redacted]"), EXCERPT_LENGTH);
+  oneLine(redact(stripVTControlCharacters(textOf(value))).replace(KEY_LIKE, "[redacted]"), EXCERPT_LENGTH);

@@ -63,7 +63,7 @@ function agentSeconds(phases: Fields[]): number | null {
 }
 
 function agentLabel({ name, version, model_info }: Fields): string | null {
-  const agent = [name, version].map(excerpt).join(" ").trim();
+  const agent = [name, version === "unknown" ? "" : version].map(excerpt).join(" ").trim();
   return [agent, excerpt(fieldsOf(model_info).name)].filter(Boolean).join(", ") || null;
 }
 

@@ -52,6 +52,8 @@ export class History implements RecordSink {
   ceiling: number | null = null;
   firstTime: number | undefined;
   lastTime: number | undefined;
+  /** What `context_status` said of this turn's request. */
+  private statedSize: number | null = null;
 
   text(line: string): void {
     if (!NAMES_ERROR.test(this.lastWords)) this.lastWords = line;
@@ -74,6 +76,9 @@ export class History implements RecordSink {
         break;
       case "custom_message":
         this.tail = {};
+        break;
+      case "turn_end":
+        this.turnEnded();
         break;
       case "agent_end":
         this.tail.loopEnded = true;
@@ -173,10 +178,13 @@ export class History implements RecordSink {
 
   private status(status: Fields): void {
     this.limits(status);
-    // Where the server reports no usage, the runner's estimate is the only size there is.
-    if (this.context.at(-1) === null) {
-      this.context[this.context.length - 1] = numberOf(fieldsOf(status.usage).tokens) || null;
-    }
+    this.statedSize = numberOf(fieldsOf(status.usage).tokens) || this.statedSize;
+  }
+
+  /** Where the server reports no usage, the runner's estimate is the only size there is. */
+  private turnEnded(): void {
+    if (this.context.at(-1) === null) this.context[this.context.length - 1] = this.statedSize;
+    this.statedSize = null;
   }
 
   private settled(event: Fields): void {

@@ -49,7 +49,7 @@ test.each(["stock-plain", "stock-compact", "headless-compact", "headless-prune",
 test.skipIf(LACKS_BROWSER)("the page compares stock pi with pi-headless, in Chromium", async () => {
   const box = sandbox();
   await report(box, folder("stock-compact"), folder("headless-prune"), "--html", "report.html");
-  const { page, problems } = await openPage(join(box.work, "report.html"), { width: 1200, height: 1115 });
+  const { page, problems } = await openPage(join(box.work, "report.html"), { width: 1280, height: 1096 });
 
   const row = await page.locator("#tasks td").allTextContents();
   expect(row).toEqual(["log-dates", "0/5 (5 orphaned compaction)", "5/5", "+100 points"]);

@@ -116,6 +116,11 @@ describe("text from a log", () => {
     expect(text.stdout + json.stdout).not.toMatch(/(?!\n)[\p{Cc}\u202e\u2028\u2029]/u);
   });
 
+  test("loses its colour codes", async () => {
+    const trial = await reportOnLog(sandbox(), transcript("\x1b[31mError: no such model\x1b[39m"));
+    expect(trial.cause).toBe("the log stops in mid-run: Error: no such model");
+  });
+
   test("loses the keys that a server echoed", async () => {
     const box = sandbox();
     const error = "401 Rejected sk-proj-0123456789abcdefghij, Bearer abcdefghij0123456789 and my-own-password";

@@ -96,11 +96,12 @@ describe.skipIf(LACKS_BROWSER)("the page in Chromium (found on PATH or in CHROMI
     const box = sandbox();
     const markup = "</script><!--<script><img src=x onerror=alert(1)> $& $'";
     const result = { task_name: markup, agent_info: { name: markup } };
-    writeTrial(box, "job/<img src=y>", { log: transcript(working(), failure(markup)), reward: 0, result });
-    const { page, problems } = await openReport(box, "job");
+    const log = transcript(working(), failure(markup));
+    for (const job of ["one", "two"]) writeTrial(box, `${job}/<img src=y>`, { log, reward: 0, result });
+    const { page, problems } = await openReport(box, "one", "two");
 
-    expect(await page.locator(".summary .muted, h3, .caption").allTextContents()).toEqual(Array(3).fill(markup));
-    expect(await page.locator("#trials a").textContent()).toBe("<img src=y>");
+    expect(await page.locator(".summary .muted, h3, .caption").allTextContents()).toEqual(Array(5).fill(markup));
+    expect(await page.locator("#trials a").first().textContent()).toBe("<img src=y>");
     expect(await page.locator("img").count()).toBe(0);
     expect(problems).toEqual([]);
   });

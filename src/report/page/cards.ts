@@ -1,4 +1,4 @@
-/** A card with a chart for each trial, grouped by task, with compared jobs side by side. */
+/** A card with a chart for each trial, with compared jobs side by side for each task. */
 import type { Report, Trial } from "../data.ts";
 import { counted, grouped } from "../format.ts";
 import { groupBy } from "../groups.ts";
@@ -39,20 +39,6 @@ function card({ trial, anchor }: Entry, extent: Extent): HTMLElement {
   return element("article", { class: "panel card", id: anchor }, [heading, chart, caption]);
 }
 
-function taskSection(task: string | null, entries: Entry[], report: Report): HTMLElement {
-  const shared = task === null ? undefined : extentOf(entries.map((entry) => entry.trial));
-  const cards = (members: Entry[]) => members.map((entry) => card(entry, shared ?? extentOf([entry.trial])));
-  const byJob = [...groupBy(entries, (entry) => entry.job)];
-  const content =
-    report.jobs.length > 1
-      ? byJob.map(([job, members]) =>
-          element("div", {}, [element("p", { class: "job" }, job), element("div", { class: "cards" }, cards(members))]),
-        )
-      : element("div", { class: "cards" }, cards(entries));
-  const heading = task === null ? [] : [element("h3", {}, task)];
-  return element("section", {}, [...heading, element("div", { class: "side-by-side" }, content)]);
-}
-
 export function chartKey(): HTMLElement {
   const symbols = Object.entries({ context: "━", ceiling: "╌", window: "╌", ...MARK_SYMBOLS });
   const items = symbols.map(([name, symbol]) =>
@@ -61,5 +47,21 @@ export function chartKey(): HTMLElement {
   return element("ul", { class: "key" }, items);
 }
 
-export const taskSections = (entries: Entry[], report: Report): HTMLElement[] =>
-  [...groupBy(entries, (entry) => entry.trial.task)].map(([task, members]) => taskSection(task, members, report));
+export function chartSections(entries: Entry[], { jobs, comparison }: Report): HTMLElement[] {
+  const byTask = groupBy(entries, (entry) => entry.trial.task);
+  const extents = new Map([...byTask].map(([task, members]) => [task, extentOf(members.map(({ trial }) => trial))]));
+  const extentFor = (trial: Trial): Extent => (trial.task !== null && extents.get(trial.task)) || extentOf([trial]);
+
+  const jobGrids = (members: Entry[]): HTMLElement[] =>
+    [...groupBy(members, (entry) => entry.job)].map(([job, own]) => {
+      const label = jobs.length > 1 ? [element("p", { class: "job" }, job)] : [];
+      const cards = own.map((entry) => card(entry, extentFor(entry.trial)));
+      return element("section", {}, [...label, element("div", { class: "cards" }, cards)]);
+    });
+
+  if (comparison.length === 0) return jobGrids(entries);
+  return [...byTask].flatMap(([task, members]) => [
+    element("h3", {}, task ?? "Other runs"),
+    element("div", { class: "side-by-side" }, jobGrids(members)),
+  ]);
+}

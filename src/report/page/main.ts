@@ -3,7 +3,7 @@ import { COLUMNS, type Column, ENDING_COLUMN, NAME_COLUMN } from "../columns.ts"
 import type { Job, Report, Summary, TaskComparison } from "../data.ts";
 import { percent } from "../format.ts";
 import { failureSentence, passSentence, readingNotes, taskResult } from "../sentences.ts";
-import { chartKey, type Entry, taskSections } from "./cards.ts";
+import { chartKey, chartSections, type Entry } from "./cards.ts";
 import { type Child, element, endingBadge } from "./dom.ts";
 import { sortableTable, type TableColumn } from "./table.ts";
 
@@ -26,7 +26,8 @@ function jobPanel({ name, agent, summary }: Job): HTMLElement {
   return element("section", { class: "panel summary" }, [
     element("header", {}, [title, rate]),
     ...resultBar(summary),
-    element("p", {}, `${passSentence(summary)} ${failureSentence(summary)}`),
+    element("p", {}, passSentence(summary)),
+    element("p", {}, failureSentence(summary)),
   ]);
 }
 
@@ -97,7 +98,7 @@ function page(report: Report): HTMLElement {
     trialTable(entries, report),
     ...notes.map((note) => element("p", { class: "muted note" }, note)),
     element("header", {}, [element("h2", {}, "Context tokens by turn"), chartKey()]),
-    ...taskSections(entries, report),
+    ...chartSections(entries, report),
   ]);
 }
 
