@@ -37,7 +37,10 @@ class Bubblewrap(BaseEnvironment):
 
     @property
     def capabilities(self):
-        return EnvironmentCapabilities(disable_internet=True)
+        # For a task with no network, Harbor asks for an allowlist that holds the model's address.
+        return EnvironmentCapabilities(
+            disable_internet=True, network_allowlist=True, network_allowlist_ipv4_addresses=True
+        )
 
     def _validate_definition(self):
         self._dockerfile = (self.environment_dir / "Dockerfile").read_text()

@@ -11,11 +11,11 @@ def scripted():
     """Starts scripted models, as model.ts describes."""
     with ExitStack() as running:
 
-        def start(plays=None, window=262_144, real_tokenizer=False):
+        def start(plays=None, summary=None, window=262_144, real_tokenizer=False):
             command = ["node", "--import", "tsx", HERE / "model.ts"]
             model = subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             running.enter_context(model)
-            setup = {"plays": plays or {}, "window": window, "realTokenizer": real_tokenizer}
+            setup = {"plays": plays or {}, "summary": summary, "window": window, "realTokenizer": real_tokenizer}
             print(json.dumps(setup), file=model.stdin, flush=True)
             url = model.stdout.readline().strip()
             assert url, "the scripted model did not start"

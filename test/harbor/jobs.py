@@ -24,6 +24,7 @@ FOR_STOCK_COMMAND = {**WITH_NODE, "/usr/local/bin/stdbuf": "/usr/bin/stdbuf"}
 
 # Without these two, Harbor reports usage to its makers and LiteLLM downloads a price list.
 HARBOR_ENV = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+PLAIN_OUTPUT = {"COLUMNS": "400", "TYPER_STANDARD_TRACEBACK": "1"}
 JOB_TIMEOUT_SEC = 900
 
 
@@ -92,7 +93,7 @@ def harbor(*args, env=None):
     """The host's own keys and endpoints are kept out."""
     return subprocess.run(
         ["harbor", *map(str, args)],
-        env={"PATH": os.environ["PATH"], "PYTHONPATH": str(HERE), "COLUMNS": "400", **HARBOR_ENV, **(env or {})},
+        env={"PATH": os.environ["PATH"], "PYTHONPATH": str(HERE), **PLAIN_OUTPUT, **HARBOR_ENV, **(env or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -44,6 +44,15 @@ def test_a_runner_that_is_stuck_is_killed_with_its_command(scripted, endless_tas
     assert trial.usage["n_input_tokens"] > 0
 
 
+def test_a_runner_whose_shell_was_killed_does_not_run_on_beside_the_verifier(scripted, endless_task):
+    kills_the_shell = bash("echo tick >ticks; kill -KILL $(ps -o ppid= -p $PPID)")
+
+    trial = run_job("shell-killed", endless_task, scripted({"": [kills_the_shell, KEEPS_WRITING]}), deadline=0).only
+
+    assert (trial.reward, trial.error["exception_type"]) == (1, "NonZeroAgentExitCodeError")
+    assert trial.usage["metadata"]["agent_settled"]["reason"] == "signal"
+
+
 def refusal(status, message):
     return {"status": status, "body": {"error": {"message": message}}}
 
@@ -58,6 +67,7 @@ FAILURES = {
     "server-fault": ([refusal(500, "Oops")], "ApiInternalServerError"),
     "loading": ([refusal(503, "Loading model")], "ApiOverloadedError"),
     "cut-stream": ([{"text": "Half", "finish": None}], "ApiConnectionClosedError"),
+    "filtered": ([{"text": "No", "finish": "content_filter"}], "AgentSafetyRefusalError"),
     "mute-model": ([{"text": ""}], "NonZeroAgentExitCodeError"),
     "killed": ([bash("pkill -KILL -x pi")], "NonZeroAgentExitCodeError"),
     "recovers": ([DONE], None),
@@ -98,3 +108,19 @@ def test_a_server_that_cannot_be_reached_is_a_network_error(scripted, tmp_path):
     trial = run_job("unreachable", write_task(tmp_path, "Anything."), scripted(), *closed_port, retry_budget=1).only
 
     assert trial.error["exception_type"] == "NetworkConnectionError"
+
+
+def test_a_server_that_falls_silent_is_a_stall(scripted, tmp_path):
+    server = scripted({"": ["silence"]})
+
+    trial = run_job("stalled", write_task(tmp_path, "Anything."), server, stall_timeout=1, retry_budget=0).only
+
+    assert trial.error["exception_type"] == "ApiResponseStalledError"
+
+
+def test_a_missing_key_is_an_authentication_error(scripted, tmp_path):
+    task = write_task(tmp_path, "Anything.")
+
+    trial = run_job("no-key", task, scripted(), hosted="groq/llama-3.3-70b-versatile", env={"OPENAI_API_KEY": ""}).only
+
+    assert trial.error["exception_type"] == "AgentAuthenticationError"

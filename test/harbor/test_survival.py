@@ -73,6 +73,18 @@ def test_pi_headless_survives_the_same_extension_in_every_trial(server):
         assert "scripted model has done" in compactions[0]["observation"]["results"][0]["content"]
 
 
+def test_summaries_that_were_cut_off_are_counted_and_their_digests_shown(scripted):
+    server = scripted(summary={"text": "The model was in the middle of", "finish": "length"}, real_tokenizer=True)
+
+    trial = run_job("headless-digest", LOG_TASK, server, extensions=FIXTURES / "compact.ts", **PRICES).only
+
+    assert trial.reward == 1
+    assert_totals_match([trial], server.requests())
+    methods = [step["extra"]["details"]["method"] for step in cuts_in_valid_trajectory(trial, "compaction")]
+    assert methods == ["digest"] * len(trial.of("compaction_end"))
+    assert len(methods) > 1
+
+
 def test_pruning_finishes_every_trial_with_its_peaks_capped(server):
     job = run_job("headless-prune", LOG_TASK, server, *FIVE_TRIALS, compact_at_tokens=THRESHOLD, **PRICES)
 

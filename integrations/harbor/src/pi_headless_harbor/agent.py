@@ -87,10 +87,8 @@ class PiHeadless(Pi):
         command = run.start_command([*argv, *prompt], stdin, str(self.environment_logs_dir / self._OUTPUT_FILENAME))
         try:
             await self.exec_as_agent(environment, command, env=env)
-        except NonZeroAgentExitCodeError:
-            raise
         except BaseException:
-            # A time-out or a lost connection ends only the waiting, and the verifier comes next.
+            # A time-out, a lost connection or a killed shell ends only the waiting, and the verifier comes next.
             await self._stop(environment, run)
             raise
 
@@ -120,7 +118,8 @@ class PiHeadless(Pi):
             return ["--model", model_id], None
 
         provider = PI_PROVIDER_NAMES.get(provider, provider)
-        listing = await self.exec_as_agent(environment, f"{self._program} --list-models 2>&1", env=env)
+        list_models = f"{self._program} --no-approve --no-extensions --list-models 2>&1"
+        listing = await self.exec_as_agent(environment, list_models, env=env)
         known = catalogue_ids(listing.stdout or "", provider)
         changes: dict[str, Any] | None = None
         # No model is listed for an unknown provider or without a key. The runner says which it is.
@@ -138,9 +137,14 @@ class PiHeadless(Pi):
             paths.append(f"{run.folder}/{number}-{source.name}")
             await self._upload_agent_owned_file(environment, source, paths[-1])
         if self.options.max_turns is not None:
-            # Harbor's extension also tells the model its budget, and scores compare only if it hears the same.
             paths.append(await self._write_max_turns_extension(environment, self.options.max_turns))
         return [part for path in paths for part in ("--extension", path)]
+
+    @staticmethod
+    @override
+    def _build_max_turns_extension(max_turns: int) -> str:
+        """The model hears of its budget in Harbor's words, so that scores compare. --max-turns does the stopping."""
+        return Pi._build_max_turns_extension(max_turns).replace("ctx.abort();", "")
 
     async def _hand_over(self, instruction: str, environment: BaseEnvironment, run: RemoteRun) -> tuple[list[str], str]:
         """The last arguments, and the file for stdin.

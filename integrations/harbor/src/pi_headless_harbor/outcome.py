@@ -11,14 +11,37 @@ from harbor.agents.installed import base as errors
 type Settled = dict[str, Any]
 type ErrorClass = type[errors.NonZeroAgentExitCodeError]
 
-# Tried in order on the cause of a provider error. Harbor's own patterns know other agents' wordings.
-_PROVIDER_ERRORS: list[tuple[str, ErrorClass]] = [
-    (r"insufficient_quota|exceeded your current quota|\b402\b", errors.ApiUsageLimitError),
-    (r"\b40[13]\b", errors.AgentAuthenticationError),
-    (r"\b404\b", errors.ModelNotFoundError),
-    (r"\b429\b", errors.ApiRateLimitError),
-    (r"\b500\b", errors.ApiInternalServerError),
-    (r"\b(50[234]|529)\b", errors.ApiOverloadedError),
+# Providers send these under several statuses, and Harbor collects their wordings.
+_TOLD_BY_WORDING = (errors.ApiUsageLimitError, errors.AgentSafetyRefusalError, errors.UnsupportedModelParametersError)
+_FIRST_WORDINGS: list[tuple[str, ErrorClass]] = [
+    (r"insufficient_quota|exceeded your current quota", errors.ApiUsageLimitError),
+    (r"API key not valid", errors.AgentAuthenticationError),
+    *(
+        (known.pattern, known.exception)
+        for known in errors.BaseInstalledAgent.ERROR_PATTERNS
+        if known.exception in _TOLD_BY_WORDING
+    ),
+]
+
+# Where the SDKs put it: OpenAI's and Anthropic's, Mistral's, Google's.
+_STATUS = re.compile(r'(?:^|^Mistral API error \(|"code\\?": ?)([45]\d\d)\b')
+_BY_STATUS: dict[int, ErrorClass] = {
+    401: errors.AgentAuthenticationError,
+    402: errors.ApiUsageLimitError,
+    403: errors.AgentAuthenticationError,
+    404: errors.ModelNotFoundError,
+    408: errors.NetworkConnectionError,
+    429: errors.ApiRateLimitError,
+    500: errors.ApiInternalServerError,
+}
+
+_WITHOUT_STATUS: list[tuple[str, ErrorClass]] = [
+    (r"^cannot connect to", errors.NetworkConnectionError),
+    (r"^the provider refused to answer", errors.AgentSafetyRefusalError),
+    (r"^the server sent nothing", errors.ApiResponseStalledError),
+    (r"^the stream ended|^terminated|^Connection error", errors.ApiConnectionClosedError),
+    (r"rate.?limit|^Throttling error", errors.ApiRateLimitError),
+    (r"overloaded|^Service unavailable", errors.ApiOverloadedError),
 ]
 
 
@@ -33,9 +56,29 @@ def find_settled(lines: Iterable[str]) -> Settled | None:
 
 
 def error_class(settled: Settled) -> ErrorClass:
-    if settled["reason"] == "context_overflow":
-        return errors.ContextWindowExceededError
-    for pattern, error in _PROVIDER_ERRORS:
-        if re.search(pattern, settled["cause"]):
-            return error
+    cause: str = settled["cause"]
+    match settled["reason"]:
+        case "context_overflow":
+            return errors.ContextWindowExceededError
+        case "provider_error" | "setup_error" if cause.startswith("No API key"):
+            return errors.AgentAuthenticationError
+        case "provider_error":
+            return (
+                _by_wording(cause, _FIRST_WORDINGS)
+                or _by_status(cause)
+                or _by_wording(cause, _WITHOUT_STATUS)
+                or errors.UnknownApiError
+            )
     return errors.NonZeroAgentExitCodeError
+
+
+def _by_wording(cause: str, wordings: list[tuple[str, ErrorClass]]) -> ErrorClass | None:
+    return next((error for pattern, error in wordings if re.search(pattern, cause, re.IGNORECASE)), None)
+
+
+def _by_status(cause: str) -> ErrorClass | None:
+    found = _STATUS.search(cause)
+    if not found:
+        return None
+    status = int(found[1])
+    return _BY_STATUS.get(status, errors.ApiOverloadedError if status > 500 else errors.NonZeroAgentExitCodeError)
