@@ -1,0 +1,64 @@
+/** Reduces a run to what stock pi and pi-headless must agree on. Whatever is left out here is a known difference. */
+
+const OWN_EVENTS = ["agent_settled", "context_status"];
+const UUID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
+const FILE_TIME = /\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z/g;
+
+/** Blanks what differs between any two runs: the sandbox, the port, times and session ids. */
+export function neutral(value, root) {
+  const text = JSON.stringify(value, (key, field) => (key === "timestamp" ? typeof field : field))
+    .replaceAll(root, "ROOT")
+    .replaceAll(root.slice(1).replaceAll("/", "-"), "ROOT")
+    .replace(/127\.0\.0\.1:\d+/g, "SERVER")
+    .replace(UUID, "UUID")
+    .replace(FILE_TIME, "TIME");
+  return JSON.parse(text);
+}
+
+/** pi prints a reply's snapshots while the stream goes on changing them, so only their fixed fields can be compared. */
+const fixedFields = ({ role, api, provider, model }) => ({ role, api, provider, model });
+
+function withoutSnapshots(event) {
+  if (event.type === "message_start" && event.message.role === "assistant") {
+    return { ...event, message: fixedFields(event.message) };
+  }
+  if (event.type !== "message_update") return event;
+  const update = event.assistantMessageEvent;
+  return {
+    ...event,
+    message: fixedFields(event.message),
+    assistantMessageEvent: { ...update, partial: fixedFields(update.partial) },
+  };
+}
+
+function withSummedDeltas(events) {
+  const summed = [];
+  for (const event of events) {
+    const [previous, next] = [summed.at(-1)?.assistantMessageEvent, event.assistantMessageEvent];
+    if (next?.delta !== undefined && previous?.type === next.type && previous.contentIndex === next.contentIndex) {
+      previous.delta += next.delta;
+    } else summed.push(event);
+  }
+  return summed;
+}
+
+/** Parallel calls end in any order. */
+function withEndsSorted(events) {
+  const isEnd = (event) => event.type === "tool_execution_end";
+  const ends = events.filter(isEnd).sort((a, b) => a.toolCallId.localeCompare(b.toolCallId, "en", { numeric: true }));
+  return events.map((event) => (isEnd(event) ? ends.shift() : event));
+}
+
+/** How many tool updates a command gives depends on timing, so they count only where `everyUpdate` is asked for. */
+export function comparableEvents(events, { everyUpdate = false } = {}) {
+  const shared = events.filter((event) => !OWN_EVENTS.includes(event.type)).map(withoutSnapshots);
+  if (everyUpdate) return shared;
+  return withEndsSorted(withSummedDeltas(shared.filter((event) => event.type !== "tool_execution_update")));
+}
+
+/** Entry ids are random, so they become positions. */
+export function comparableEntries(entries) {
+  const positions = new Map(entries.map((entry, position) => [entry.id, position]));
+  const position = (key, value) => (/^id$|Id$/.test(key) && positions.has(value) ? positions.get(value) : value);
+  return JSON.parse(JSON.stringify(entries, position));
+}
