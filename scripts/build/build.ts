@@ -26,6 +26,8 @@ async function toCommonJs(chunk: OutputFile, sourceMap: string, metafile: Metafi
   const name = basename(chunk.path);
   const inputs = Object.entries(metafile.outputs[name]?.inputs ?? {}).filter(([input]) => MAPPED_SOURCES.test(input));
   const mapped = inputs.reduce((sum, [, input]) => sum + input.bytesInOutput, 0) > chunk.contents.length * MAPPED_SHARE;
+  // For `import()` of a CommonJS package esbuild exports only `default`, where Node gives the named exports too.
+  const wrapsCommonJs = metafile.inputs[metafile.outputs[name]?.entryPoint ?? ""]?.format === "cjs";
   const link = `//# sourceMappingURL=data:application/json;base64,${Buffer.from(sourceMap).toString("base64")}`;
   const { code, map } = await transform(mapped ? `${chunk.text}\n${link}` : chunk.text, {
     format: "cjs",
@@ -33,6 +35,7 @@ async function toCommonJs(chunk: OutputFile, sourceMap: string, metafile: Metafi
     target: TARGET,
     supported: { "dynamic-import": false },
     banner: '"use strict";',
+    footer: wrapsCommonJs ? "module.exports = module.exports.default;" : "",
     minifyWhitespace: true,
     sourcemap: mapped,
     sourcesContent: false,

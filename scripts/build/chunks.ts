@@ -2,8 +2,11 @@ import { join } from "node:path";
 import type { Plugin } from "esbuild";
 import { chunkName, EXTENSION_MODULES, LAZY_IMPORTS } from "../../src/pi/bundling.ts";
 
+const allExports = (name: string): string =>
+  `export * from "${name}";${name.startsWith("typebox") ? `export { default } from "${name}";` : ""}`;
+
 const generatedEntries = new Map([
-  ...EXTENSION_MODULES.map((name) => [chunkName("module", name), `export * from "${name}";`] as const),
+  ...EXTENSION_MODULES.map((name) => [chunkName("module", name), allExports(name)] as const),
   ...LAZY_IMPORTS.map(
     ({ target, names }) => [chunkName("lazy", target), `export { ${names} } from "${target}";`] as const,
   ),

@@ -120,6 +120,7 @@ export const OWN_OPTIONS = {
   strictCalls: option(SWITCH, true, "Run calls with incomplete arguments, as pi does"),
   repairRequests: option(SWITCH, true, "Fail when the server rejects an image or old thinking"),
   bashTimeout: option(SECONDS, 300, "Return from a command without a timeout after this long"),
+  shutdownTimeout: option(SECONDS, 60, "Wait this long for extensions to shut down"),
   safeTools: option(SWITCH, true, "Use pi's tools as they are"),
   report: option(SWITCH, false, "Explain the jobs, trials, transcripts or sessions given as arguments"),
   html: option(PATH, "", "With --report, also write a page"),

@@ -30,18 +30,18 @@ const MODES = ["text", "json", "rpc"];
 /** Every value stays the string that was typed, even one that looks like an option. */
 function parseKnown(known: string[]): Record<string, string[] | undefined> {
   const names = [...Object.keys(PI_FLAGS), ...Object.keys(OWN_OPTIONS).map(flagName)];
-  return Parser(known, {
-    array: names.map((key) => ({ key, string: true })),
+  const parsed = Parser(known, {
+    string: names,
     narg: Object.fromEntries(names.map((name) => [name, 1])),
     configuration: {
       "boolean-negation": false,
       "camel-case-expansion": false,
       "dot-notation": false,
-      "greedy-arrays": false,
       "nargs-eats-options": true,
       "parse-numbers": false,
     },
   });
+  return Object.fromEntries(Object.entries(parsed).map(([name, values]) => [name, [values].flat()]));
 }
 
 function readOption(

@@ -25,6 +25,13 @@ const LEAST_REPLY_SHARE = 1 / 16;
 const WORKING_ROOM = 2048;
 export const SMALLEST_REPLY = 128;
 
+export const ANTHROPIC_APIS = ["anthropic-messages", "bedrock-converse-stream"];
+/** Anthropic refuses a thinking budget under 1,024, and pi keeps as much again for the answer. */
+const SMALLEST_THINKING_REPLY = 2048;
+
+export const lacksRoomToThink = ({ api }: { api: string }, replyRoom: number): boolean =>
+  ANTHROPIC_APIS.includes(api) && replyRoom < SMALLEST_THINKING_REPLY;
+
 export function budgetFor({
   window,
   replyLimit,

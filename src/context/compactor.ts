@@ -17,6 +17,7 @@ import { digest } from "./digest.ts";
 import type { ModelState } from "./model-state.ts";
 import type { Compact, Item } from "./plan.ts";
 import { Summariser } from "./summariser.ts";
+import { withTask } from "./task-note.ts";
 
 export interface CompactionJob {
   reason: "manual" | "threshold" | "overflow";
@@ -120,7 +121,7 @@ export class Compactor {
   private async compact(job: CompactionJob, signal: AbortSignal): Promise<Compaction> {
     const old = job.items.slice(0, job.cut.keepFrom);
     const summaryAt = old.findIndex(({ source }) => source.role === "compactionSummary");
-    const previous = old[summaryAt]?.source;
+    const previous = old[summaryAt]?.shown;
     const previousSummary = previous && "summary" in previous ? previous.summary : undefined;
     const fresh = old.slice(summaryAt + 1);
     if (fresh.length === 0 && job.reason === "manual")
@@ -178,8 +179,9 @@ export class Compactor {
     const summary = text === undefined ? record : ofText(withFiles) <= mostTokens ? withFiles : text;
     const tokensAfter = Math.round(Math.max(0, job.tokensBefore - replaced) + ofText(summary));
     const { window, ceiling } = budget;
+    const task = items.slice(0, cut.keepFrom).flatMap(({ status, source }) => (status === "task" ? source : []));
     return {
-      summary,
+      summary: withTask(summary, task),
       usage,
       details: { ...files, method: text === undefined ? "digest" : "summary", tokensAfter, window, ceiling },
     };

@@ -1,5 +1,6 @@
 /** Keeps one session's requests within the window. It stands before every model call and hears how each one went. */
 import type { Api, AssistantMessage, Model } from "@mariozechner/pi-ai";
+import type { SessionEntry } from "@mariozechner/pi-coding-agent";
 import { within } from "../async.ts";
 import type { Options } from "../cli/options.ts";
 import type { AttemptResult, ModelRequest } from "../model/attempt.ts";
@@ -9,7 +10,7 @@ import { type ContextStatusEvent, PRUNE_ENTRY } from "../output/events.ts";
 import { warn } from "../output/streams.ts";
 import type { Compaction } from "../pi/compaction.ts";
 import type { SessionPort } from "../pi/session-port.ts";
-import { SMALLEST_REPLY } from "./budget.ts";
+import { lacksRoomToThink, SMALLEST_REPLY } from "./budget.ts";
 import { Compactor } from "./compactor.ts";
 import { Gauge, type Stock } from "./gauge.ts";
 import { Ladder } from "./ladder.ts";
@@ -27,6 +28,9 @@ const MOST_REFUSALS = 8;
 const REPLY_SHRINK = 4;
 
 const promptTokensOf = ({ usage }: AssistantMessage): number => usage.input + usage.cacheRead + usage.cacheWrite;
+
+const isCut = (entry: SessionEntry): boolean =>
+  entry.type === "compaction" || (entry.type === "custom" && entry.customType === PRUNE_ENTRY);
 
 export class Governor {
   readonly compactor: Compactor;
@@ -89,7 +93,7 @@ export class Governor {
     const state = this.stateOf(model);
     await Promise.all([this.catchUp(), state.probe()]);
     const takeStock = (): Promise<Stock> => this.gauge.read(state, context, true);
-    if (!this.sent) await this.anchorOnSavedUsage(state, context);
+    if (!this.sent) await this.resume(state, context);
     let stock = await takeStock();
     let room = Number.POSITIVE_INFINITY;
     if (this.options.contextGuard) {
@@ -106,7 +110,7 @@ export class Governor {
       // Anthropic's thinking budget is added to the limit in the options, up to the model's own.
       model: room < model.maxTokens ? { ...model, maxTokens: room } : model,
       context: { ...context, messages: compacted ? joinOpeningMessages(messages) : messages },
-      options: { ...options, maxTokens },
+      options: { ...options, maxTokens, ...(lacksRoomToThink(model, room) && { reasoning: undefined }) },
     };
   }
 
@@ -175,17 +179,15 @@ export class Governor {
     return state;
   }
 
-  /** A resumed history's last report still holds, unless a cut made that request differ from the history. */
-  private async anchorOnSavedUsage(state: ModelState, context: ModelRequest["context"]): Promise<void> {
-    const last = this.port.history.findLast((message) => message.role === "assistant" && promptTokensOf(message) > 0);
-    if (last?.role !== "assistant" || last.model !== state.model.id) return;
-    const branch = this.port.session.sessionManager.getBranch();
-    if (
-      branch.some(
-        (entry) => entry.type === "compaction" || (entry.type === "custom" && entry.customType === PRUNE_ENTRY),
-      )
-    )
+  /** A saved history's last report and its thinking still hold, unless a cut made those requests differ from it. */
+  private async resume(state: ModelState, context: ModelRequest["context"]): Promise<void> {
+    const { history, session } = this.port;
+    if (session.sessionManager.getBranch().some(isCut)) {
+      if (this.options.contextGuard) this.view.dropBoundThinking(history);
       return;
+    }
+    const last = history.findLast((message) => message.role === "assistant" && promptTokensOf(message) > 0);
+    if (last?.role !== "assistant" || last.model !== state.model.id) return;
     const { request } = await this.gauge.read(state, context, false);
     if (request.includes(last)) state.meter.observe(request.slice(0, request.indexOf(last)), promptTokensOf(last));
   }

@@ -50,7 +50,8 @@ export class Ladder {
 
     let stock = before;
     let cut = planCut(situation(stock, overflowing || may.thresholdCompaction), eliderFor(stock));
-    if (cut?.rung === "prune" && !refused && stock.tokens <= budget.stretch) {
+    const hasCacheToSave = state.largestAccepted > 0;
+    if (cut?.rung === "prune" && !refused && hasCacheToSave && stock.tokens <= budget.stretch) {
       if (cut.reread > (stock.tokens - cut.tokensAfter) * WASTEFUL_SHARE) return stock;
     }
     if (cut?.rung === "compact") {

@@ -8,7 +8,7 @@ import { blankReply, type ModelRequest, startAttempt } from "../model/attempt.ts
 import { judge } from "../model/verdict.ts";
 import { summarise } from "../pi/compaction.ts";
 import type { SessionPort } from "../pi/session-port.ts";
-import type { Budget } from "./budget.ts";
+import { type Budget, lacksRoomToThink } from "./budget.ts";
 import { clipText } from "./elide.ts";
 import type { ModelState } from "./model-state.ts";
 
@@ -88,7 +88,7 @@ export class Summariser {
       ...job,
       previousSummary,
       model: state.model,
-      thinkingLevel: this.port.session.thinkingLevel,
+      thinkingLevel: lacksRoomToThink(state.model, maxTokens) ? "off" : this.port.session.thinkingLevel,
       fit: (conversation) =>
         clipText(conversation, room - ofText(`${previousSummary}${job.instructions}`), ofText, gap),
       complete: (model, context, options) =>

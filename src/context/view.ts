@@ -2,9 +2,11 @@
 import type { AgentMessage } from "@mariozechner/pi-agent-core";
 import type { AssistantMessage, Message } from "@mariozechner/pi-ai";
 import type { Objection } from "../model/failure.ts";
+import { ANTHROPIC_APIS } from "./budget.ts";
 import type { Edit } from "./elide.ts";
 import { mapParts } from "./parts.ts";
 import type { Item } from "./plan.ts";
+import { withoutTask } from "./task-note.ts";
 
 export interface History {
   messages: AgentMessage[];
@@ -13,7 +15,6 @@ export interface History {
   allPrompts(): AgentMessage[];
 }
 
-const APIS_THAT_BIND_THINKING = ["anthropic-messages", "bedrock-converse-stream"];
 const IMAGE_NOTE = "[image left out: the server rejected it]";
 
 const isPrompt = ({ role }: AgentMessage): boolean => role === "user";
@@ -31,7 +32,7 @@ function sendable(messages: AgentMessage[]): AgentMessage[] {
 
 const hasBoundThinking = (message: AgentMessage): message is AssistantMessage =>
   message.role === "assistant" &&
-  APIS_THAT_BIND_THINKING.includes(message.api) &&
+  ANTHROPIC_APIS.includes(message.api) &&
   message.content.some(({ type }) => type === "thinking");
 
 export class View {
@@ -105,12 +106,9 @@ export class View {
   }
 
   private repair(source: AgentMessage, shown: AgentMessage): AgentMessage {
-    if (!this.imagesRejected.has(source) && !this.staleThinking.has(source)) return shown;
-    const repaired =
-      this.repaired.get(shown) ??
-      (shown.role === "assistant"
-        ? { ...shown, content: shown.content.filter(({ type }) => type !== "thinking") }
-        : withoutImages(shown));
+    const isSummary = source.role === "compactionSummary";
+    if (!isSummary && !this.imagesRejected.has(source) && !this.staleThinking.has(source)) return shown;
+    const repaired = this.repaired.get(shown) ?? repairOf(shown);
     this.repaired.set(shown, repaired);
     return repaired;
   }
@@ -143,6 +141,12 @@ export class View {
 
 const withoutImages = (message: AgentMessage): AgentMessage =>
   mapParts(message, ({ kind }) => (kind === "images" ? IMAGE_NOTE : undefined));
+
+function repairOf(message: AgentMessage): AgentMessage {
+  if (message.role === "compactionSummary") return { ...message, summary: withoutTask(message.summary) };
+  if (message.role !== "assistant") return withoutImages(message);
+  return { ...message, content: message.content.filter(({ type }) => type !== "thinking") };
+}
 
 /** Prompts and summary become one message, since some chat templates insist that roles alternate. */
 export function joinOpeningMessages(messages: Message[]): Message[] {

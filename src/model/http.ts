@@ -2,8 +2,10 @@
  * Requests over node:http. Node's fetch copies each body three times and compiles an HTTP parser from WebAssembly at
  * every start, so it is kept for what this does not do: proxies, redirects and other people's requests.
  */
-import { request as httpRequest, type IncomingMessage } from "node:http";
+import type { Agent, IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
+import { pipeline, type Readable } from "node:stream";
+import { createUnzip } from "node:zlib";
 
 export interface HttpRequest {
   method: string;
@@ -12,18 +14,24 @@ export interface HttpRequest {
   signal: AbortSignal | null | undefined;
 }
 
-/** The same as fetch's. */
+/** The same as fetch's. Idle sockets go before uvicorn, and so vLLM, closes them at 5 s. */
 const CONNECT_TIMEOUT_MS = 10_000;
+const IDLE_SOCKET_MS = 4000;
+const FETCH_HEADERS = { "accept-language": "*", "sec-fetch-mode": "cors", "accept-encoding": "gzip, deflate" };
+
+const agents: Record<string, Agent> = {};
 
 const connectTimeout = (): Error => Object.assign(new Error("connect timed out"), { code: "ETIMEDOUT" });
 
 export function sendHttp(url: URL, { method, headers, body, signal }: HttpRequest): Promise<IncomingMessage> {
   // TLS is loaded only for a server that needs it.
-  const send: typeof httpRequest = url.protocol === "https:" ? require("node:https").request : httpRequest;
+  const client: typeof import("node:http") = url.protocol === "https:" ? require("node:https") : require("node:http");
+  agents[url.protocol] ??= new client.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });
   const length = body.reduce((sum, piece) => sum + piece.length, 0);
+  const allHeaders = { ...FETCH_HEADERS, ...headers, ...(length > 0 && { "content-length": length }) };
   return new Promise((resolve, reject) => {
-    const sized = body.length > 0 ? { ...headers, "content-length": length } : headers;
-    const request = send(url, { method, headers: sized, signal: signal ?? undefined }, resolve);
+    const options = { method, headers: allHeaders, agent: agents[url.protocol], signal: signal ?? undefined };
+    const request = client.request(url, options, resolve);
     request.on("error", reject);
     request.on("socket", (socket: Socket) => {
       if (!socket.connecting) return;
@@ -35,3 +43,9 @@ export function sendHttp(url: URL, { method, headers, body, signal }: HttpReques
     request.end();
   });
 }
+
+/** An error in either stream reaches whoever reads the result. */
+export const bodyOf = (response: IncomingMessage): Readable =>
+  /gzip|deflate/i.test(response.headers["content-encoding"] ?? "")
+    ? pipeline(response, createUnzip(), () => {})
+    : response;

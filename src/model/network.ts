@@ -2,7 +2,7 @@
 import { Readable } from "node:stream";
 import type { ReadableStream as NodeWebStream } from "node:stream/web";
 import type { Dispatcher } from "undici";
-import { type HttpRequest, sendHttp } from "./http.ts";
+import { bodyOf, type HttpRequest, sendHttp } from "./http.ts";
 import { type RawResponse, watchResponse } from "./reply-body.ts";
 import { EncodedBody } from "./request-body.ts";
 import { currentWire } from "./wire.ts";
@@ -44,7 +44,7 @@ export async function getPage(
 ): Promise<Pick<RawResponse, "status" | "body">> {
   if (hasProxy()) return asRaw(await patientFetch(url, { headers, signal, redirect: "manual" }));
   const response = await sendHttp(new URL(url), { method: "GET", headers, body: [], signal });
-  return { status: response.statusCode ?? 0, body: response };
+  return { status: response.statusCode ?? 0, body: bodyOf(response) };
 }
 
 async function askModel(input: RequestInfo | URL, init: RequestInit | undefined): Promise<RawResponse> {
@@ -58,7 +58,7 @@ async function askModel(input: RequestInfo | URL, init: RequestInit | undefined)
       return {
         status,
         headers: new Headers(entries as [string, string][]),
-        body: response,
+        body: bodyOf(response),
         cancel: () => response.destroy(),
       };
     }

@@ -8,6 +8,16 @@ type ToolUpdate = Extract<RunEvent, { type: "tool_execution_update" }>;
 const DELTA_SHARE = 1 / 4;
 /** A running tool's second report comes after this long, and each later one after twice the time so far. */
 const FIRST_TOOL_INTERVAL_MS = 1000;
+/** Every block needs updates of its own, so once a reply has more blocks than this, its updates carry no snapshot. */
+const BLOCKS_WITH_SNAPSHOTS = 16;
+
+function withoutLateSnapshot(event: RunEvent): RunEvent {
+  if (event.type !== "message_update") return event;
+  const update = event.assistantMessageEvent;
+  if (!("contentIndex" in update) || update.partial.content.length <= BLOCKS_WITH_SNAPSHOTS) return event;
+  const partial = { ...update.partial, content: [] };
+  return { ...event, message: partial, assistantMessageEvent: { ...update, partial } };
+}
 
 export class UpdateMerger {
   /** Deltas not printed yet, by content block. */
@@ -28,7 +38,7 @@ export class UpdateMerger {
       this.release();
       if (event.type === "message_start") this.lengthDue = 0;
       if (event.type === "tool_execution_end") this.tools.delete(event.toolCallId);
-      this.print(event);
+      this.print(withoutLateSnapshot(event));
     }
   }
 
@@ -41,7 +51,7 @@ export class UpdateMerger {
   private release(): void {
     for (const { update, delta } of this.held.values()) {
       const merged = { ...update, assistantMessageEvent: { ...update.assistantMessageEvent, delta } };
-      this.lengthDue = this.print(merged as MessageUpdate) * DELTA_SHARE;
+      this.lengthDue = this.print(withoutLateSnapshot(merged as MessageUpdate)) * DELTA_SHARE;
     }
     this.held.clear();
     this.heldLength = 0;

@@ -1,7 +1,9 @@
 import type { AgentSessionRuntime } from "@mariozechner/pi-coding-agent";
+import { toTimerMs, within } from "../async.ts";
 import type { CommandLine } from "../cli/parse.ts";
 import type { Prompt } from "../cli/prompts.ts";
 import { compressTool } from "../context/compress-tool.ts";
+import { warn } from "../output/streams.ts";
 import { bindExtensions, createRuntime } from "../pi/runtime.ts";
 import { Host, type RunState } from "./host.ts";
 
@@ -11,7 +13,7 @@ export class Conversation {
 
   private constructor(
     readonly runtime: AgentSessionRuntime,
-    run: RunState,
+    private readonly run: RunState,
   ) {
     this.host = new Host(runtime.session, run);
     runtime.setBeforeSessionInvalidate(() => {
@@ -45,6 +47,13 @@ export class Conversation {
       settled = this.host;
       await settled.settle();
     }
+  }
+
+  async shutDown(): Promise<void> {
+    const seconds = this.run.options.shutdownTimeout;
+    const disposed = this.runtime.dispose().then(() => true);
+    if (await (seconds > 0 ? within(toTimerMs(seconds), disposed) : disposed)) return;
+    warn(`an extension's session_shutdown handler has not ended after ${seconds} s, and is left`);
   }
 
   /** The text of the last answer, with the earlier pieces of one that was cut off and continued. */

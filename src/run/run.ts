@@ -36,7 +36,7 @@ class Run {
     const ending = await unlessAborted(this.converse().catch(this.explain), stop.timeUp("settling"));
     const decided = stop.ending ?? ending ?? FINISHED;
     const answer = decided.reason === "finished" ? this.conversation?.answer : undefined;
-    if (this.conversation) await unlessAborted(this.conversation.runtime.dispose(), stop.timeUp("shutdown"));
+    if (this.conversation) await unlessAborted(this.conversation.shutDown(), stop.timeUp("shutdown"));
     if (answer && this.commandLine.flags.mode !== "json") writeOut(redact(answer));
     const exitCode = this.conclude(decided);
     await unlessAborted(drained(), stop.timeUp("reader"));

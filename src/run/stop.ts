@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { toTimerMs } from "../async.ts";
+import { messageOf } from "../errors.ts";
 import { sourceStack } from "../output/stack.ts";
 import { onStdoutClosed, say, writeErr } from "../output/streams.ts";
 import type { Ending } from "./ending.ts";
@@ -59,7 +60,7 @@ export function watchProcess(stop: Stop, deadlineSeconds: number): void {
   );
   // The run's own work is all awaited, so this comes from an extension's timer or forgotten promise.
   process.on("uncaughtException", (error) => {
-    say("an error that nothing handled, most likely an extension's; the run goes on");
+    say(`the run goes on after an error that nothing handled, most likely an extension's: ${messageOf(error)}`);
     writeErr(`${sourceStack(error)}\n`);
   });
 }

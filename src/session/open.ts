@@ -1,19 +1,21 @@
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { PiFlags } from "../cli/parse.ts";
 import { warn } from "../output/streams.ts";
 import { getDefaultSessionDir, SessionManager } from "../pi/sessions.ts";
-import { readSessionFile } from "./reader.ts";
+import { parseEntry } from "./reader.ts";
 
 /** How pi names a session: its start time, then its id. */
 const SESSION_NAME = /^\d{4}-\d\d-\d\dT[\d-]+Z_.+\.jsonl$/;
+/** Room for a header with the longest paths. */
+const HEADER_BYTES = 16 * 1024;
 
-function isSession(path: string): boolean {
-  try {
-    return readSessionFile(path).length > 0;
-  } catch {
-    return false;
-  }
+function startsAsSession(path: string): boolean {
+  const start = Buffer.alloc(HEADER_BYTES);
+  const fd = openSync(path, "r");
+  readSync(fd, start);
+  closeSync(fd);
+  return parseEntry(start.toString().trim().split("\n", 1)[0] ?? "")?.type === "session";
 }
 
 /** A damaged session still counts, so that it is refused: pi would silently go on with an older one. */
@@ -23,7 +25,9 @@ function newestSession(folder: string): string | undefined {
     .filter((name) => name.endsWith(".jsonl"))
     .map((name) => ({ name, path: join(folder, name), stats: statSync(join(folder, name), { throwIfNoEntry: false }) }))
     .sort((a, b) => (b.stats?.mtimeMs ?? 0) - (a.stats?.mtimeMs ?? 0))
-    .find(({ name, path, stats }) => stats?.size && (SESSION_NAME.test(name) || isSession(path)))?.path;
+    .find(
+      ({ name, path, stats }) => stats?.isFile() && stats.size && (SESSION_NAME.test(name) || startsAsSession(path)),
+    )?.path;
 }
 
 async function locate(reference: string, cwd: string, folder: string | undefined, anywhere: boolean): Promise<string> {

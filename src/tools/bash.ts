@@ -17,7 +17,7 @@ export interface BashSetup {
 
 type Execute = ReturnType<typeof createBashToolDefinition>["execute"];
 
-const nearestFolder = (path: string): string => (existsSync(path) ? path : nearestFolder(dirname(path)));
+const nearestFolder = (path: string): string => (existsSync(`${path}/.`) ? path : nearestFolder(dirname(path)));
 
 /** Emits the event for a command that did more than exit, and returns what the model should be told. */
 function announce({ state, pid, signal, log = null }: CommandEnd, { leaveAfter, emit }: BashSetup): string | undefined {

@@ -4,9 +4,9 @@ const OWN_EVENTS = ["agent_settled", "context_status"];
 const UUID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 const FILE_TIME = /\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z/g;
 
-/** Blanks what differs between any two runs: the sandbox, the port, times and session ids. */
+/** Blanks what differs between any two runs: the sandbox, the port, times, stacks and session ids. */
 export function neutral(value, root) {
-  const text = JSON.stringify(value, (key, field) => (key === "timestamp" ? typeof field : field))
+  const text = JSON.stringify(value, (key, field) => (key === "timestamp" || key === "stack" ? typeof field : field))
     .replaceAll(root, "ROOT")
     .replaceAll(root.slice(1).replaceAll("/", "-"), "ROOT")
     .replace(/127\.0\.0\.1:\d+/g, "SERVER")
@@ -14,6 +14,19 @@ export function neutral(value, root) {
     .replace(FILE_TIME, "TIME");
   return JSON.parse(text);
 }
+
+/** The SDKs' own time-out and retries, which the guard replaces. */
+const RETRY_HEADERS = ["x-stainless-timeout", "amz-sdk-request"];
+
+/** AWS signs with the time, and pi's Codex provider names the system or not by a race. */
+const varies = (name, value) => /^(x-amz-|sec-websocket-key)/.test(name) || /^(AWS4-|aws-sdk-js|pi \()/.test(value);
+
+export const comparableHeaders = (headers) =>
+  Object.fromEntries(
+    Object.entries(headers)
+      .filter(([name]) => !RETRY_HEADERS.includes(name))
+      .map(([name, value]) => [name, varies(name, value) ? "varies" : value]),
+  );
 
 /** pi prints a reply's snapshots while the stream goes on changing them, so only their fixed fields can be compared. */
 const fixedFields = ({ role, api, provider, model }) => ({ role, api, provider, model });

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
 import { jsonLines, STOCK_PI, scenario } from "../support/sandbox.ts";
-import { comparableEntries, comparableEvents, neutral } from "./comparable.ts";
+import { comparableEntries, comparableEvents, comparableHeaders, neutral } from "./comparable.ts";
 
 /** With this set, both runners name the same docs folders in the system prompt. */
 export const PI_DOCS = { PI_PACKAGE_DIR: dirname(dirname(STOCK_PI)) };
@@ -37,7 +37,11 @@ function observe(box, options) {
   const printed = (run) => (run.stdout.startsWith("{") ? comparableEvents(run.events, options) : run.stdout);
   const observed = {
     exitCodes: box.runs.map((run) => run.code),
-    requests: box.server.requests.map(({ path, headers, body }) => ({ path, headers, body })),
+    requests: box.server.requests.map(({ path, headers, body }) => ({
+      path,
+      headers: comparableHeaders(headers),
+      body,
+    })),
     stdout: box.runs.map(printed),
     sessions: sessionsOf(box).map(({ file, entries }) => ({ file, entries: comparableEntries(entries) })),
     workFolder: filesBelow(box.work)

@@ -70,7 +70,7 @@ describe("streaming updates", () => {
       return (await box.run()).stdout.length;
     }
 
-    expect((await outputFor(40)) / (await outputFor(5))).toBeLessThan(12);
+    expect((await outputFor(200)) / (await outputFor(25))).toBeLessThan(12);
   });
 
   test("of a tool keep pi's shape, and grow in proportion to its output", async () => {

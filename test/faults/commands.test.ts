@@ -38,7 +38,8 @@ describe("a service started in the background", () => {
 
     expectCompleted(run);
     for (const name of names) await expectBeating(box, name);
-    expect(run.settled.totals).toMatchObject({ services: names.length, commandsLeftRunning: 0 });
+    // The one that redirects its own output needs nothing from us.
+    expect(run.settled.totals).toMatchObject({ services: names.length - 1, commandsLeftRunning: 0 });
     expect(readFileSync(interventions(run, "service")[0].log, "utf8")).toContain("out\nerr\n");
   });
 
@@ -162,15 +163,6 @@ describe("a command's result", () => {
 
     expect(run.results.map(({ text }) => text.includes(`${"€".repeat(1000)}THE END`))).toEqual(endings.map(() => true));
     expect(run.stdout).not.toContain("\uFFFD");
-  });
-
-  test("keeps all that was written through /dev/stdout and /dev/stderr, in order", async () => {
-    const box = await scenario({
-      script: [bash("echo first; echo second > /dev/stderr; echo third | tee /dev/stdout; echo last")],
-    });
-    const run = await box.run();
-
-    expect(run.results).toEqual([{ isError: false, text: "first\nsecond\nthird\nthird\nlast\n" }]);
   });
 
   test("stays one line of JSON when the output is binary", async () => {

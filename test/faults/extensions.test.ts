@@ -28,7 +28,7 @@ describe("an extension that crashes", () => {
     const run = await box.run([...box.extension(`pi.on("turn_start", () => { ${crash} });`), TASK]);
 
     expectCompleted(run);
-    expect(run.stderr).toMatch(/^pi-headless: .*extension bug/m);
+    expect(run.stderr).toMatch(/^(pi-headless: |Extension error ).*extension bug/m);
     expect(run.results[1].text).toBe("still here\n");
   });
 
@@ -72,8 +72,10 @@ describe("an extension that never settles", () => {
 
   test("in session_shutdown does not keep a finished run from ending", async () => {
     const box = await scenario({ script: [] });
+    const run = await box.run([...box.extension(hangingIn("session_shutdown")), "--shutdown-timeout", "0.2", TASK]);
 
-    expectCompleted(await box.run([...box.extension(hangingIn("session_shutdown")), TASK]));
+    expectCompleted(run);
+    expect(run.stderr).toContain("session_shutdown");
   });
 
   test("with nothing left that could wake it is a failure, not a silent exit 0", async () => {

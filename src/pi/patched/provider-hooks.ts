@@ -1,5 +1,5 @@
 /** What the patched providers tell the guard. Outside a guarded request these do nothing. */
-import type { Context } from "@mariozechner/pi-ai";
+import type { Context, OpenAICompletionsCompat } from "@mariozechner/pi-ai";
 import { watchedFetch } from "../../model/network.ts";
 import { EncodedBody } from "../../model/request-body.ts";
 import { currentWire } from "../../model/wire.ts";
@@ -22,15 +22,16 @@ export function noteError(error: unknown): void {
   if (wire) wire.thrown ??= error;
 }
 
-type Convert = (model: object, context: Context, compat: object) => unknown[];
+type Convert = (model: object, context: Context, compat: OpenAICompletionsCompat) => unknown[];
 
 export function convertingOnce(convert: Convert): Convert {
   const cache = currentWire()?.historyCache;
-  if (!cache) return convert;
-  return (model, context, compat) =>
-    cache.convert(context, JSON.stringify([{ ...model, maxTokens: 0 }, compat]), (turn) =>
-      convert(model, turn, compat),
-    );
+  return (model, context, compat) => {
+    // With this switch, how a turn is converted depends on the one before.
+    if (!cache || compat.requiresAssistantAfterToolResult) return convert(model, context, compat);
+    const setting = JSON.stringify([{ ...model, maxTokens: 0 }, compat]);
+    return cache.convert(context, setting, (turn) => convert(model, turn, compat));
+  };
 }
 
 /** Only our own fetch takes an EncodedBody, and an extension may have put another in its place. */

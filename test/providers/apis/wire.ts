@@ -12,7 +12,12 @@ export const namedEvent = (data) => `event: ${data.type}\ndata: ${JSON.stringify
 /** Two deltas are enough to show that they are joined. */
 export const halves = (text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)];
 
-export const digest = (value) => createHash("sha256").update(JSON.stringify(value)).digest("base64").slice(0, 16);
+/** Leaves out the sandbox's name, so that both runners get the same signatures. */
+export const digest = (value) =>
+  createHash("sha256")
+    .update(JSON.stringify(value).replace(/pih-\w+/g, ""))
+    .digest("base64")
+    .slice(0, 16);
 
 export const finishOf = (answer, { length, calls, stop }) =>
   answer.hitLimit ? length : answer.calls.length > 0 ? calls : stop;

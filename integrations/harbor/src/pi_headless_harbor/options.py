@@ -47,6 +47,7 @@ class RunnerOptions(BaseModel):
     strict_calls: bool | None = _option("Refuse tool calls with incomplete arguments.")
     repair_requests: bool | None = _option("Resend without an image or thinking that was rejected.")
     bash_timeout: Amount | None = _option("Return from a command after this many seconds.")
+    shutdown_timeout: Amount | None = _option("Wait this many seconds for extensions to shut down.")
     safe_tools: bool | None = _option("Keep pi's tools from hanging or damaging files.")
 
 
