@@ -22,6 +22,10 @@ const SPACES_PER_TOKEN = 48;
 /** Encrypted reasoning is billed as the text that it stands for, which is several times shorter. */
 const SIGNATURE_CHARS_PER_TOKEN = 6;
 
+/** Reading past either end would make V8 drop the optimised code. */
+const codeAt = (text: string, index: number): number =>
+  index >= 0 && index < text.length ? text.charCodeAt(index) : 0;
+
 const isLower = (code: number): boolean => code >= 97 && code <= 122;
 const isUpper = (code: number): boolean => code >= 65 && code <= 90;
 const isLetter = (code: number): boolean => isLower(code | 32) && code < 128;
@@ -38,21 +42,25 @@ export const noWeight = (): Weight => ({ words: 0, digits: 0, noise: 0, foreign:
 
 /** Takes capitals and then small letters. Common words are one token; what reads like chance costs by the letter. */
 function addWord(weight: Weight, text: string, start: number): number {
-  let [end, capitals, consonants, oddness, repeats] = [start, 0, 0, 0, 0];
+  let end = start;
+  let capitals = 0;
+  let consonants = 0;
+  let oddness = 0;
+  let repeats = 0;
   for (
-    let code = text.charCodeAt(end);
+    let code = codeAt(text, end);
     isLower(code) || (isUpper(code) && capitals === end - start);
-    code = text.charCodeAt(++end)
+    code = codeAt(text, ++end)
   ) {
     const letter = 1 << ((code | 32) - 97);
     if (isUpper(code)) capitals++;
     consonants = letter & VOWELS ? 0 : consonants + 1;
-    if (end - start > 2 && code === text.charCodeAt(end - 1) && code === text.charCodeAt(end - 3)) repeats++;
+    if (end - start > 2 && code === codeAt(text, end - 1) && code === codeAt(text, end - 3)) repeats++;
     else if (consonants > 2 || letter & RARE_LETTERS) oddness++;
   }
   const length = end - start - repeats;
-  const before = text.charCodeAt(start - 1);
-  const amidNoise = isDigit(before) || isDigit(text.charCodeAt(end)) || (isLetter(before) && length < 4);
+  const before = codeAt(text, start - 1);
+  const amidNoise = isDigit(before) || isDigit(codeAt(text, end)) || (isLetter(before) && length < 4);
   if (amidNoise || length > 2 * WORD_LENGTH || oddness * 3 > length + 1) {
     weight.noise += Math.max(1, 0.25 + 0.52 * length) + repeats / REPEATS_PER_TOKEN;
   } else {
@@ -67,23 +75,25 @@ function addWord(weight: Weight, text: string, start: number): number {
 }
 
 function addSymbols(weight: Weight, text: string, start: number): number {
-  let [end, changes] = [start + 1, 1];
-  for (; isSymbol(text.charCodeAt(end)); end++) if (text.charCodeAt(end) !== text.charCodeAt(end - 1)) changes++;
-  const joinsWord = end - start === 1 && isLetter(text.charCodeAt(end)) && text.charCodeAt(start - 1) !== 32;
+  let end = start + 1;
+  let changes = 1;
+  for (; isSymbol(codeAt(text, end)); end++) if (codeAt(text, end) !== codeAt(text, end - 1)) changes++;
+  const joinsWord = end - start === 1 && isLetter(codeAt(text, end)) && codeAt(text, start - 1) !== 32;
   weight.words += joinsWord
     ? 0.45
     : Math.max(1, (changes - 1) * 0.66) + (end - start - changes) / (2 * REPEATS_PER_TOKEN);
   // A line's end is part of the symbols before it.
-  return text.charCodeAt(end) === 10 ? end + 1 : end;
+  return codeAt(text, end) === 10 ? end + 1 : end;
 }
 
 function addSpace(weight: Weight, text: string, start: number): number {
-  let [end, lineStart] = [start, start];
-  for (; isSpace(text.charCodeAt(end)); end++) if (text.charCodeAt(end) === 10) lineStart = end + 1;
+  let end = start;
+  let lineStart = start;
+  for (; isSpace(codeAt(text, end)); end++) if (codeAt(text, end) === 10) lineStart = end + 1;
   // The last space joins the word after it, but never a digit.
   const indent = end - lineStart;
   const ownTokens =
-    (lineStart > start ? 1 : 0) + (indent > 1 ? 1 : 0) + (indent > 0 && isDigit(text.charCodeAt(end)) ? 1 : 0);
+    (lineStart > start ? 1 : 0) + (indent > 1 ? 1 : 0) + (indent > 0 && isDigit(codeAt(text, end)) ? 1 : 0);
   weight.words += ownTokens + (lineStart - start) / (2 * REPEATS_PER_TOKEN) + indent / SPACES_PER_TOKEN;
   return end;
 }
@@ -97,7 +107,7 @@ function costOutsideAscii(code: number): number {
 export function addText(weight: Weight, text: string): Weight {
   weight.chars += text.length;
   for (let index = 0; index < text.length; ) {
-    const code = text.charCodeAt(index);
+    const code = codeAt(text, index);
     if (isLetter(code)) index = addWord(weight, text, index);
     else if (isSpace(code)) index = addSpace(weight, text, index);
     else if (isSymbol(code)) index = addSymbols(weight, text, index);

@@ -15,7 +15,8 @@ import { Compactor } from "./compactor.ts";
 import { Gauge, type Stock } from "./gauge.ts";
 import { Ladder } from "./ladder.ts";
 import { ModelState } from "./model-state.ts";
-import { joinOpeningMessages, View } from "./view.ts";
+import { Outgoing } from "./outgoing.ts";
+import { View } from "./view.ts";
 
 /** No cut can make the request fit. */
 export class ContextOverflow extends Error {}
@@ -37,6 +38,7 @@ export class Governor {
   private readonly view = new View();
   private readonly gauge: Gauge;
   private readonly ladder: Ladder;
+  private readonly outgoing: Outgoing;
   private readonly states = new Map<string, ModelState>();
   private sent: { stock: Stock; maxTokens: number } | undefined;
   /** Set from a refusal until a request is answered: the next one must be smaller. */
@@ -52,6 +54,7 @@ export class Governor {
   ) {
     this.compactor = new Compactor(port, options, closed, () => this.report());
     this.gauge = new Gauge(port, this.view);
+    this.outgoing = new Outgoing(port.toLlm);
     this.ladder = new Ladder(port, this.view, this.compactor);
   }
 
@@ -104,12 +107,11 @@ export class Governor {
     const maxTokens = Math.min(state.replyLimit, room);
     this.sent = { stock, maxTokens };
 
-    const messages = await this.port.toLlm(stock.outgoing);
     const compacted = this.port.history[0]?.role === "compactionSummary";
     return {
       // Anthropic's thinking budget is added to the limit in the options, up to the model's own.
       model: room < model.maxTokens ? { ...model, maxTokens: room } : model,
-      context: { ...context, messages: compacted ? joinOpeningMessages(messages) : messages },
+      context: { ...context, messages: this.outgoing.messages(stock.outgoing, compacted) },
       options: { ...options, maxTokens, ...(lacksRoomToThink(model, room) && { reasoning: undefined }) },
     };
   }

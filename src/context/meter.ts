@@ -1,5 +1,6 @@
 import type { AgentMessage } from "@mariozechner/pi-agent-core";
 import { addText, KINDS, type Kind, noWeight, plainTotal, type Weight, weigh } from "./estimate.ts";
+import { sharedLength } from "./prefix.ts";
 
 /** "truncated": the report shows that the server dropped part of the prompt. */
 export type Reading = "measured" | "ignored" | "truncated";
@@ -56,7 +57,7 @@ export class Meter {
   highest = 0;
   private measured = new WeakMap<AgentMessage, number>();
   private scales = Meter.firstScales();
-  private anchor: { request: AgentMessage[]; tokens: number; unexplained: number } | undefined;
+  private anchor: { request: AgentMessage[]; tokens: number } | undefined;
   private hasGrown = false;
   private previousLength = 0;
 
@@ -71,12 +72,12 @@ export class Meter {
   readonly estimate = (message: AgentMessage): number => this.scaled(weightOf(message));
 
   ofRequest(request: AgentMessage[]): number {
-    return sumOf(request, this.ofMessage) + (this.anchorFor(request)?.unexplained ?? 0);
+    return (this.anchorFor(request)?.tokens ?? 0) + sumOf(this.pastAnchor(request), this.ofMessage);
   }
 
   /** How much larger than `ofRequest` the request may really be. */
   doubt(request: AgentMessage[]): number {
-    return UNMEASURED_ERROR * sumOf(request, (message) => (this.measured.has(message) ? 0 : this.estimate(message)));
+    return UNMEASURED_ERROR * sumOf(this.unmeasured(request), this.estimate);
   }
 
   chars(request: AgentMessage[]): number {
@@ -102,7 +103,16 @@ export class Meter {
 
   /** The last report holds for a request only while that request merely adds to the reported one. */
   private anchorFor(request: AgentMessage[]): Meter["anchor"] {
-    return this.anchor?.request.every((message, index) => request[index] === message) ? this.anchor : undefined;
+    const { anchor } = this;
+    return anchor && sharedLength(anchor.request, request) === anchor.request.length ? anchor : undefined;
+  }
+
+  private pastAnchor(request: AgentMessage[]): AgentMessage[] {
+    return request.slice(this.anchorFor(request)?.request.length);
+  }
+
+  private unmeasured(request: AgentMessage[]): AgentMessage[] {
+    return this.pastAnchor(request).filter((message) => !this.measured.has(message));
   }
 
   private read(request: AgentMessage[], reported: number): Reading {
@@ -128,7 +138,7 @@ export class Meter {
 
   /** One step of a Kalman filter over the scales; what is left of the error goes to the new messages alike. */
   private learn(request: AgentMessage[], reported: number): void {
-    const fresh = request.filter((message) => !this.measured.has(message));
+    const fresh = this.unmeasured(request);
     const error = reported - this.ofRequest(request);
     const share = sumOf(fresh, this.estimate) + error;
     const amounts = KINDS.map((kind) => ({
@@ -144,7 +154,7 @@ export class Meter {
     }
     const correction = clamp(share / Math.max(1, sumOf(fresh, this.estimate)), [0.5, 2]);
     for (const message of fresh) this.measured.set(message, this.estimate(message) * correction);
-    this.anchor = { request, tokens: reported, unexplained: reported - sumOf(request, this.ofMessage) };
+    this.anchor = { request, tokens: reported };
     this.highest = Math.max(this.highest, reported);
   }
 }

@@ -1,11 +1,12 @@
 /** The history as the model sees it: the task in front, and every cut so far, frozen. The session is never changed. */
 import type { AgentMessage } from "@mariozechner/pi-agent-core";
-import type { AssistantMessage, Message } from "@mariozechner/pi-ai";
+import type { AssistantMessage } from "@mariozechner/pi-ai";
 import type { Objection } from "../model/failure.ts";
 import { ANTHROPIC_APIS } from "./budget.ts";
 import type { Edit } from "./elide.ts";
 import { mapParts } from "./parts.ts";
 import type { Item } from "./plan.ts";
+import { PrefixMemo } from "./prefix.ts";
 import { withoutTask } from "./task-note.ts";
 
 export interface History {
@@ -43,6 +44,8 @@ export class View {
   /** The repaired form of each shown message, kept so that the meter recognises it. */
   private repaired = new WeakMap<AgentMessage, AgentMessage>();
   private serverNeedsThinking = false;
+  private readonly known = new PrefixMemo<AgentMessage, Item>();
+  private task: AgentMessage[] = [];
   private front:
     | { summary: AgentMessage; current: AgentMessage | undefined; prompts: AgentMessage[]; task: AgentMessage[] }
     | undefined;
@@ -52,7 +55,9 @@ export class View {
     const messages = sendable(history.messages);
     const { prompts, task } = this.frontOf(history, fits);
     const carried = prompts.length + (messages[0]?.role === "compactionSummary" ? 1 : 0);
-    return [...prompts, ...messages].map((source, index) => {
+    if (task[0] !== this.task[0] || task[1] !== this.task[1]) this.known.forget();
+    this.task = task;
+    return this.known.map(prompts.concat(messages), (source, index) => {
       const edit = this.edits.get(source);
       const cutStatus = index < carried ? "carried" : edit && !edit.clipped ? "stubbed" : "live";
       return {
@@ -65,6 +70,7 @@ export class View {
 
   apply(edits: Edit[]): void {
     for (const edit of edits) this.edits.set(edit.source, edit);
+    this.known.forget();
   }
 
   /** Anthropic's newest models refuse thinking that follows an edit. Returns how many messages lose theirs. */
@@ -93,6 +99,7 @@ export class View {
     }
     if (this.serverNeedsThinking || !sources.some((source) => this.staleThinking.has(source))) return undefined;
     [this.serverNeedsThinking, this.staleThinking, this.repaired] = [true, new WeakSet(), new WeakMap()];
+    this.known.forget();
     return "the server needs earlier thinking; it is sent again";
   }
 
@@ -102,6 +109,7 @@ export class View {
       set.add(source);
       this.repaired.delete(this.edits.get(source)?.shown ?? source);
     }
+    this.known.forget();
     return fresh.length;
   }
 
@@ -146,15 +154,4 @@ function repairOf(message: AgentMessage): AgentMessage {
   if (message.role === "compactionSummary") return { ...message, summary: withoutTask(message.summary) };
   if (message.role !== "assistant") return withoutImages(message);
   return { ...message, content: message.content.filter(({ type }) => type !== "thinking") };
-}
-
-/** Prompts and summary become one message, since some chat templates insist that roles alternate. */
-export function joinOpeningMessages(messages: Message[]): Message[] {
-  const firstOther = messages.findIndex(({ role }) => role !== "user");
-  const opening = messages.slice(0, firstOther < 0 ? undefined : firstOther);
-  if (opening.length < 2) return messages;
-  const content = opening.flatMap(({ content }) =>
-    typeof content === "string" ? [{ type: "text", text: content }] : (content as object[]),
-  );
-  return [{ ...opening[0], content } as Message, ...messages.slice(opening.length)];
 }

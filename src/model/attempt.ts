@@ -11,6 +11,7 @@ import {
 import { childController, MAX_TIMER_MS, toTimerMs } from "../async.ts";
 import { messageOf } from "../errors.ts";
 import { MEGABYTE } from "../text.ts";
+import { joiningDeltas } from "./deltas.ts";
 import type { HistoryCache } from "./request-body.ts";
 import { onWire, Wire } from "./wire.ts";
 
@@ -25,6 +26,7 @@ export interface ModelRequest {
   context: Context;
   options: SimpleStreamOptions;
   historyCache?: HistoryCache;
+  joinDeltas?: boolean;
 }
 
 export interface AttemptResult {
@@ -90,6 +92,8 @@ function providerOptions({ options }: ModelRequest, signal: AbortSignal, stallSe
 
 export function startAttempt(send: Send, request: ModelRequest, stallSeconds: number): Attempt {
   const events = createAssistantMessageEventStream();
+  const pushEach = (event: AssistantMessageEvent): void => events.push(event);
+  const push = request.joinDeltas ? joiningDeltas(pushEach) : pushEach;
   const { controller, release } = childController(request.options.signal);
   let partial: AssistantMessage | undefined;
   let interruption: AttemptResult["interruption"];
@@ -101,7 +105,7 @@ export function startAttempt(send: Send, request: ModelRequest, stallSeconds: nu
   };
   const interrupt = (why: AttemptResult["interruption"], message: string): void => {
     interruption ??= why;
-    events.push(finalEvent(endedAs(soFar(), "error", message)));
+    push(finalEvent(endedAs(soFar(), "error", message)));
     controller.abort();
   };
   const oversize = (): void => interrupt("oversize", `the reply is over the limit of ${REPLY_LIMIT / MEGABYTE} MB`);
@@ -110,10 +114,10 @@ export function startAttempt(send: Send, request: ModelRequest, stallSeconds: nu
   const wire = new Wire(oversize, request.historyCache);
   // For providers that do not use fetch. Those that do end their stream, and so close their blocks themselves.
   wire.endReply = () => {
-    events.push(finalEvent(soFar()));
+    push(finalEvent(soFar()));
     controller.abort();
   };
-  const onAbort = (): void => events.push(finalEvent(abortedReply(soFar())));
+  const onAbort = (): void => push(finalEvent(abortedReply(soFar())));
   controller.signal.addEventListener("abort", onAbort);
 
   async function relay(): Promise<void> {
@@ -126,12 +130,12 @@ export function startAttempt(send: Send, request: ModelRequest, stallSeconds: nu
       if ("partial" in event) partial = event.partial;
       if ("delta" in event) length += event.delta.length;
       if (length > REPLY_LIMIT) oversize();
-      else events.push(event);
+      else push(event);
     }
-    events.push(finalEvent(endedAs(soFar(), "error", "the provider's stream ended without a result")));
+    push(finalEvent(endedAs(soFar(), "error", "the provider's stream ended without a result")));
   }
 
-  const settled = relay().catch((error) => events.push(finalEvent(endedAs(soFar(), "error", messageOf(error)))));
+  const settled = relay().catch((error) => push(finalEvent(endedAs(soFar(), "error", messageOf(error)))));
   const result = events.result().then((message) => {
     clearTimeout(stall);
     wire.close();

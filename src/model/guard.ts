@@ -32,7 +32,8 @@ async function* tryUntilWhole(
     const request = await unlessAborted(governor.prepare(call), signal);
     if (!request) return { reply: abortedReply(blankReply(call.model)), started: false };
 
-    const attempt = startAttempt(port.send, { ...request, historyCache: port.historyCache }, options.stallTimeout);
+    const savings = { historyCache: port.historyCache, joinDeltas: options.updates !== "all" && !port.followsDeltas };
+    const attempt = startAttempt(port.send, { ...request, ...savings }, options.stallTimeout);
     for await (const event of attempt.events) {
       if (event.type === "done" || event.type === "error") break;
       yield event;

@@ -27,7 +27,7 @@ let proxyAgent: Promise<object> | undefined;
 async function patientFetch(input: RequestInfo | URL, init: RequestInit | undefined): Promise<Response> {
   if (hasProxy())
     proxyAgent ??= import("./proxy.ts").then(({ EnvHttpProxyAgent }) => new EnvHttpProxyAgent(NO_TIMEOUTS));
-  const body = init?.body instanceof EncodedBody ? { body: Buffer.concat(init.body.pieces) } : {};
+  const body = init?.body instanceof EncodedBody ? { body: Buffer.concat(init.body.pieces).toString() } : {};
   const withDispatcher = { dispatcher: (await proxyAgent) ?? patientDispatcher, ...init, ...body };
   return nodeFetch(input, withDispatcher);
 }

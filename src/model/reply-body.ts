@@ -12,8 +12,8 @@ export interface RawResponse {
 
 const ERROR_BODY_LIMIT = 64 * 1024;
 const LINE_LIMIT = 32 * MEGABYTE;
-/** The SDKs copy the rest of a chunk for each event in it, so they get small chunks of whole lines. */
-const PIECE_BYTES = 1024;
+/** Some providers scan the rest of a chunk for each event in it, so they get small chunks of whole lines. */
+const PIECE_BYTES = 4096;
 const DONE_MARK = /(^|\n)data: ?\[DONE\]\s*$/;
 /** A server that ends its stream within this keeps its connection for the next request. */
 const DRAIN_MS = 1000;

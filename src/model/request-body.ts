@@ -3,6 +3,7 @@
  * run's CPU and memory, so for chat completions the history is converted and encoded only from the first changed turn.
  */
 import type { Context, Message } from "@mariozechner/pi-ai";
+import { sharedLength } from "../context/prefix.ts";
 
 /** The same bytes as `JSON.stringify`, in pieces that are valid until the next request is built. */
 export class EncodedBody {
@@ -32,8 +33,7 @@ export class HistoryCache {
    */
   convert({ systemPrompt, messages }: Context, setting: string, convert: (part: Context) => unknown[]): unknown[] {
     const sameSetting = setting === this.setting && systemPrompt === this.systemPrompt;
-    let same = 0;
-    while (sameSetting && same < messages.length && messages[same] === this.sources[same]) same++;
+    const same = sameSetting ? sharedLength(messages, this.sources) : 0;
     const stillEndsTurn = ({ sources }: Mark): boolean => sources <= same && messages[sources]?.role === "assistant";
     this.marks.length = this.marks.findLastIndex(stillEndsTurn) + 1;
     [this.setting, this.systemPrompt, this.sources] = [setting, systemPrompt, messages];

@@ -1,6 +1,7 @@
+import type { SessionHeader } from "@mariozechner/pi-coding-agent";
 import type { UpdateMode } from "../cli/options.ts";
 import type { RunEvent } from "./events.ts";
-import { jsonLine } from "./json-line.ts";
+import { jsonLine, safeJson } from "./json-line.ts";
 import { OpenEvents } from "./open-events.ts";
 import { say, writeOut } from "./streams.ts";
 import { count, emptyTotals } from "./totals.ts";
@@ -21,6 +22,13 @@ function noticeOf(event: RunEvent): string | undefined {
     default:
       return undefined;
   }
+}
+
+/** `agent_end` repeats the whole run, which as one string would be the peak of its memory. */
+function printInPieces(messages: unknown[]): number {
+  const pieces = messages.map((message, index) => (index > 0 ? "," : "") + safeJson(message));
+  for (const piece of ['{"type":"agent_end","messages":[', ...pieces, "]}\n"]) writeOut(piece);
+  return pieces.reduce((length, piece) => length + piece.length, 0);
 }
 
 /** Takes every event of a run: prints it in JSON mode, counts it, and notes what is still open. */
@@ -48,8 +56,9 @@ export class Transcript {
   };
 
   /** Returns the length of the line. */
-  print(value: object): number {
+  print(value: RunEvent | SessionHeader): number {
     if (!this.json) return 0;
+    if (value.type === "agent_end") return printInPieces(value.messages);
     const line = jsonLine(value);
     writeOut(line);
     return line.length;

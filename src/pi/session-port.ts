@@ -11,7 +11,7 @@ import { internalsOf, type SessionInternals } from "./internals.ts";
 export class SessionPort {
   /** pi's own way to the provider, with keys and headers. */
   readonly send: Send;
-  readonly toLlm: (messages: AgentMessage[]) => Message[] | Promise<Message[]>;
+  readonly toLlm: (messages: AgentMessage[]) => Message[];
   /** Messages that the agent has and the session's event queue has not saved yet. */
   readonly unsaved = new Set<AgentMessage>();
   /** The message that the user's latest prompt became. */
@@ -24,7 +24,7 @@ export class SessionPort {
     const { agent } = session;
     const { streamFn } = agent;
     this.internals = internalsOf(session);
-    this.toLlm = agent.convertToLlm;
+    this.toLlm = agent.convertToLlm as SessionPort["toLlm"];
     this.send = (model, context, options) =>
       streamFn(model, context, { ...options, timeoutMs: this.userTimeoutMs() ?? options.timeoutMs });
     agent.subscribe((event) => {
@@ -45,6 +45,10 @@ export class SessionPort {
   /** None where an extension sees the payload, since it may change the cached messages in place. */
   get historyCache(): HistoryCache | undefined {
     return this.rewritesPayload ? undefined : this.cache;
+  }
+
+  get followsDeltas(): boolean {
+    return this.session.hasExtensionHandlers("message_update");
   }
 
   get rewritesPayload(): boolean {

@@ -14,6 +14,7 @@ import { takeOver } from "../pi/take-over.ts";
 import { makeBuiltinSafe } from "../tools/builtins.ts";
 import { guardCalls } from "../tools/guarded-calls.ts";
 import type { Ending } from "./ending.ts";
+import { keepHeapSmall } from "./heap.ts";
 import type { Stop } from "./stop.ts";
 
 /** What all sessions of a run share. */
@@ -147,7 +148,7 @@ export class Host {
 
   private async afterTurn(calledTools: boolean): Promise<boolean> {
     const closed = this.closing.controller.signal;
-    this.run.turns++;
+    keepHeapSmall(++this.run.turns);
     if (calledTools && this.enforceTurnLimit()) return true;
     await unlessAborted(this.governor.catchUp(), closed);
     if (isBackedUp()) await unlessAborted(drained(), closed);

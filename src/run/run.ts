@@ -55,7 +55,8 @@ class Run {
     if (prompts?.length === 0 && !conversation.host.isUnfinished)
       throw new UsageError("The prompt is empty: give one as an argument, or on stdin");
 
-    this.transcript.print(sessionManager.getHeader() ?? {});
+    const header = sessionManager.getHeader();
+    if (header) this.transcript.print(header);
     process.on("exit", this.onForcedExit);
     await conversation.startExtensions();
     await conversation.settle();
