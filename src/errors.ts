@@ -2,3 +2,7 @@
 export class UsageError extends Error {}
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** Thrown by code that is wrong. fetch's network errors are TypeErrors too, but have a cause. */
+export const isBug = (error: unknown): boolean =>
+  (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError) && !error.cause;

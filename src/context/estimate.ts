@@ -128,11 +128,11 @@ export function weigh(message: AgentMessage): Weight {
   if (message.role === "bashExecution") return addText(weight, `${message.command}\n${message.output}`);
   if (typeof message.content === "string") return addText(weight, message.content);
   for (const block of message.content ?? []) {
-    if (block.type === "text") addText(weight, block.text);
+    if (block.type === "text") addText(weight, String(block.text));
     else if (block.type === "image") weight.images += IMAGE_TOKENS;
     else if (block.type === "toolCall")
       addText(weight, block.name + JSON.stringify(block.arguments)).words += CALL_FRAME;
-    else {
+    else if (block.type === "thinking") {
       const hidden = (block.thinkingSignature?.length ?? 0) / SIGNATURE_CHARS_PER_TOKEN;
       weight.thinking += Math.max(hidden, plainTotal(addText(noWeight(), block.thinking)));
     }

@@ -40,7 +40,9 @@ function mapReply(reply: AssistantMessage, visit: Visit): AssistantMessage["cont
 function mapContent(content: string | (TextContent | ImageContent)[], kind: Part["kind"], visit: Visit): unknown {
   if (typeof content === "string") return visit(kind, content) ?? content;
   return content.map((block) => {
-    const text = block.type === "text" ? visit(kind, block.text) : visit("images", block.data, block.mimeType);
+    // Extensions' tools return blocks of other shapes too, which providers pass over.
+    const text =
+      block.type === "image" ? visit("images", block.data, block.mimeType) : visit(kind, String(block.text ?? ""));
     return text === undefined ? block : { type: "text", text };
   });
 }

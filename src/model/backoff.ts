@@ -1,4 +1,5 @@
 import type { Failure } from "./failure.ts";
+import { CONNECT_TIMEOUT_MS } from "./http.ts";
 
 export interface RetryPolicy {
   /** 0 allows no retry. */
@@ -33,7 +34,9 @@ export class Backoff {
 
     const own = baseDelayMs * Math.min(2 ** this.retries, LONGEST_WAIT_FACTOR);
     const wait = Math.ceil(Math.min(left, Math.max(own, Math.min(failure.retryAfterMs ?? 0, maxAskedDelayMs))));
-    if (failure.unreachable && !serverHasAnswered && now + wait - this.startedAt > NEVER_REACHED_BUDGET_MS)
+    // A connection that broke after a long wait did reach something, so that wait does not count.
+    const tryingSince = Math.max(this.startedAt, this.firstFailureAt - CONNECT_TIMEOUT_MS);
+    if (failure.unreachable && !serverHasAnswered && now + wait - tryingSince > NEVER_REACHED_BUDGET_MS)
       return undefined;
     this.retries++;
     return wait;

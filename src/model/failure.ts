@@ -1,4 +1,5 @@
 /** Sorts a failed request by status and code. Its text is read only for what no status can say. */
+import { isBug, messageOf } from "../errors.ts";
 import type { AttemptResult } from "./attempt.ts";
 import { type Overflow, readOverflow } from "./overflow.ts";
 
@@ -71,6 +72,10 @@ export function classify({ message: reply, wire, interruption, started }: Attemp
     return { kind: "fatal", message: `the provider refused to answer (finish reason ${finishReason})` };
   }
 
+  if (isBug(thrown) && !wire.answered && !started) {
+    return { kind: "fatal", message: `the request could not be made: ${messageOf(thrown)}` };
+  }
+
   const layers = [...layersOf(embeddedJson(refusal?.body ?? said)), ...layersOf(thrown)];
   const values = layers.flatMap((layer) => [
     layer.$metadata?.httpStatusCode,
@@ -106,7 +111,8 @@ export function classify({ message: reply, wire, interruption, started }: Attemp
       : status >= 500
         ? !FATAL_SERVER_STATUSES.includes(status)
         : TRANSIENT_CLIENT_STATUSES.includes(status) && !codes.some((code) => /quota$|^usage_|^billing_/.test(code));
+  const unreachable = thrown !== undefined && status === undefined && !wire.answered && !started;
   return transient
-    ? { kind: "transient", message, objection, retryAfterMs: retryAfterMs(refusal?.headers) }
+    ? { kind: "transient", message, objection, unreachable, retryAfterMs: retryAfterMs(refusal?.headers) }
     : { kind: "fatal", message, objection };
 }

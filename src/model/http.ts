@@ -15,7 +15,7 @@ export interface HttpRequest {
 }
 
 /** The same as fetch's. Idle sockets go before uvicorn, and so vLLM, closes them at 5 s. */
-const CONNECT_TIMEOUT_MS = 10_000;
+export const CONNECT_TIMEOUT_MS = 10_000;
 const IDLE_SOCKET_MS = 4000;
 const FETCH_HEADERS = { "accept-language": "*", "sec-fetch-mode": "cors", "accept-encoding": "gzip, deflate" };
 

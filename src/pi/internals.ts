@@ -14,6 +14,7 @@ export interface SessionInternals {
   agent: {
     createContextSnapshot(): AgentContext;
     createLoopConfig(options?: object): AgentLoopConfig;
+    handleRunFailure(error: unknown, aborted: boolean): Promise<void>;
     processEvents(event: AgentEvent): Promise<void>;
   };
   sessionManager: { _appendEntry(entry: SessionEntry): void };

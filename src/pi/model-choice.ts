@@ -50,6 +50,14 @@ export async function chooseModel(
   return { model: chosen?.model, thinkingLevel: thinking ?? chosen?.thinkingLevel, scopedModels };
 }
 
+/** pi passes over a default that it cannot find, without a word. */
+export function warnOfUnknownDefault(taken: Model<Api>, services: AgentSessionServices): void {
+  const { settingsManager: settings, modelRegistry } = services;
+  const [provider = "", id] = [settings.getDefaultProvider(), settings.getDefaultModel()];
+  if (!id || id === taken.id || modelRegistry.find(provider, id)) return;
+  warn(`no model matches defaultProvider "${provider}" and defaultModel "${id}"; using ${taken.provider}/${taken.id}`);
+}
+
 export interface ModelFacts {
   /** False where the model's window is only what pi fills in. */
   windowIsStated: boolean;

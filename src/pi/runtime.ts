@@ -17,7 +17,7 @@ import { messageOf, UsageError } from "../errors.ts";
 import { keepSecret, keepSecretHeaders } from "../output/secrets.ts";
 import { warn } from "../output/streams.ts";
 import { openSession } from "../session/open.ts";
-import { chooseModel } from "./model-choice.ts";
+import { chooseModel, warnOfUnknownDefault } from "./model-choice.ts";
 import { loadAuth, loadSettings } from "./storage.ts";
 import { ignoreProjectResources } from "./trust.ts";
 
@@ -71,6 +71,11 @@ export async function createServices(commandLine: CommandLine, cwd: string): Pro
 function checkServices({ resourceLoader, diagnostics }: AgentSessionServices): void {
   const [failed] = resourceLoader.getExtensions().errors;
   if (failed) throw new Error(`Failed to load extension "${failed.path}": ${failed.error}`);
+  const { skills, diagnostics: skillProblems } = resourceLoader.getSkills();
+  for (const { type, message, path } of skillProblems) {
+    const skipped = type !== "collision" && !skills.some(({ filePath }) => filePath === path);
+    if (skipped) warn(`the skill ${path} is not loaded: ${message}`);
+  }
   for (const { type, message } of diagnostics) {
     if (type !== "error") warn(message);
     else throw /^(Unknown option|Extension flag)/.test(message) ? new UsageError(message) : new Error(message);
@@ -101,6 +106,7 @@ function sessionFactory(commandLine: CommandLine, customTools: ToolDefinition[])
       throw new Error(`No model is available: set a provider's API key, or describe your server in ${getModelsPath()}`);
     }
     if (created.modelFallbackMessage) warn(created.modelFallbackMessage);
+    if (!choice.model) warnOfUnknownDefault(model, services);
     return { ...created, services, diagnostics: [] };
   };
 }

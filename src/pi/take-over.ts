@@ -12,6 +12,8 @@ export interface HostHooks {
   callModel(call: ModelRequest): AsyncIterable<AssistantMessageEvent>;
   /** Runs after each whole turn. True ends pi's loop there. */
   afterTurn(calledTools: boolean): Promise<boolean>;
+  /** An exception ended pi's loop, which then returns as if all were well. */
+  onCrash(error: unknown): void;
   guardTool(tool: AgentTool): AgentTool;
   /** Changes one of pi's own tools in place, again after each reload. */
   adaptBuiltin(tool: ToolDefinition): void;
@@ -46,6 +48,11 @@ function takeOverLoop(session: AgentSession, hooks: HostHooks): void {
   agent.convertToLlm = () => [];
   agent.streamFn = (model, context, options = {}) => asLoopStream(hooks.callModel({ model, context, options }));
 
+  const handleRunFailure = internals.handleRunFailure.bind(agent);
+  internals.handleRunFailure = (error, aborted) => {
+    if (!aborted) hooks.onCrash(error);
+    return handleRunFailure(error, aborted);
+  };
   const createSnapshot = internals.createContextSnapshot.bind(agent);
   internals.createContextSnapshot = () => {
     const snapshot = createSnapshot();

@@ -1,5 +1,8 @@
 import { constants } from "node:os";
+import { messageOf } from "../errors.ts";
 import type { AgentSettledEvent, EndReason, Outcome, Totals } from "../output/events.ts";
+import { sourceStack } from "../output/stack.ts";
+import { writeErr } from "../output/streams.ts";
 
 export interface Ending {
   reason: EndReason;
@@ -25,6 +28,12 @@ const OUTCOMES: Record<EndReason, Outcome> = {
 const MODEL_ERRORS: EndReason[] = ["context_overflow", "provider_error", "broken_reply"];
 
 export const FINISHED: Ending = { reason: "finished", cause: "the model finished" };
+
+/** For a bug, ours or an extension's. The stack goes to stderr. */
+export function crashed(error: unknown): Ending {
+  writeErr(`${sourceStack(error)}\n`);
+  return { reason: "internal_error", cause: messageOf(error) };
+}
 
 export function settledEvent({ reason, cause, signal }: Ending, totals: Totals, exitZero: boolean): AgentSettledEvent {
   const outcome = OUTCOMES[reason];

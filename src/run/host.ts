@@ -13,7 +13,7 @@ import { SessionPort } from "../pi/session-port.ts";
 import { takeOver } from "../pi/take-over.ts";
 import { makeBuiltinSafe } from "../tools/builtins.ts";
 import { guardCalls } from "../tools/guarded-calls.ts";
-import type { Ending } from "./ending.ts";
+import { crashed, type Ending } from "./ending.ts";
 import { keepHeapSmall } from "./heap.ts";
 import type { Stop } from "./stop.ts";
 
@@ -71,6 +71,9 @@ export class Host {
         });
       },
       afterTurn: (calledTools) => this.afterTurn(calledTools),
+      onCrash: (error) => {
+        run.failure = crashed(error);
+      },
       guardTool: (tool) => guardCalls(tool, { strict: options.strictCalls, emit, patienceOver }),
       adaptBuiltin: (tool) => options.safeTools && makeBuiltinSafe(tool, tools),
       compact: (instructions) => this.compact(instructions),

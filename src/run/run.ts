@@ -2,16 +2,15 @@
 import { unlessAborted } from "../async.ts";
 import type { CommandLine } from "../cli/parse.ts";
 import { readPrompts } from "../cli/prompts.ts";
-import { messageOf, UsageError } from "../errors.ts";
+import { isBug, messageOf, UsageError } from "../errors.ts";
 import { SETTLED_ENTRY } from "../output/events.ts";
 import { redact } from "../output/secrets.ts";
-import { sourceStack } from "../output/stack.ts";
-import { drained, endErrLine, flushNow, say, seal, writeErr, writeOut } from "../output/streams.ts";
+import { drained, endErrLine, flushNow, say, seal, writeOut } from "../output/streams.ts";
 import { Transcript } from "../output/transcript.ts";
 import { killTrackedDetachedChildren } from "../pi/tools.ts";
 import { stopCommands } from "../tools/command.ts";
 import { Conversation } from "./conversation.ts";
-import { type Ending, FINISHED, settledEvent } from "./ending.ts";
+import { crashed, type Ending, FINISHED, settledEvent } from "./ending.ts";
 import type { RunState } from "./host.ts";
 import { Stop, watchProcess } from "./stop.ts";
 
@@ -69,9 +68,7 @@ class Run {
 
   private readonly explain = (error: unknown): Ending => {
     if (error instanceof UsageError) throw error;
-    const isBug = error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError;
-    if (isBug) writeErr(`${sourceStack(error)}\n`);
-    return { reason: isBug ? "internal_error" : "setup_error", cause: messageOf(error) };
+    return isBug(error) ? crashed(error) : { reason: "setup_error", cause: messageOf(error) };
   };
 
   private readonly onForcedExit = (code: number): void => {

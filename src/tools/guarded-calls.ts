@@ -30,6 +30,7 @@ export function guardCalls(tool: AgentTool, { strict, emit, patienceOver }: Call
       if (signal?.aborted) throw new Error("Operation aborted");
       const result = await unlessAborted(Promise.resolve(tool.execute(id, params, signal, onUpdate)), patienceOver);
       if (!result) throw new Error(patienceOver.aborted ? "Operation aborted" : "The tool returned no result");
+      if (!Array.isArray(result.content)) throw new Error("The tool's result has no list of content");
       return result;
     },
   };

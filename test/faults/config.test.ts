@@ -136,3 +136,21 @@ describe("--model", () => {
     expect(run.stderr).toBe("");
   });
 });
+
+test("a default model that does not exist is named, with the one that is taken", async () => {
+  const box = await scenario({ script: [], settings: { defaultProvider: "scripted", defaultModel: "Model " } });
+  const run = await box.exec(["--mode", "json", TASK]);
+
+  expectCompleted(run);
+  expect(run.stderr).toMatch(/defaultModel "Model "; using scripted\/model/);
+});
+
+test("a skill saved with a BOM and CRLF is loaded, and one that cannot be is named", async () => {
+  const box = await scenario({ script: [] });
+  box.write(".pi/skills/dates/SKILL.md", "\uFEFF---\r\nname: dates\r\ndescription: Counts dates\r\n---\r\nCount.\r\n");
+  box.write(".pi/skills/bare/SKILL.md", "No front matter.\n");
+  const run = await box.run();
+
+  expect(box.server.requests[0].body.messages[0].content).toContain("<description>Counts dates</description>");
+  expect(run.stderr).toMatch(/^[^\n]*bare\/SKILL.md is not loaded: description is required\n$/);
+});

@@ -116,3 +116,31 @@ describe("the task folder's own .pi", () => {
     expect(existsSync(join(box.work, "user-extension-ran"))).toBe(true);
   });
 });
+
+describe("an extension's tool", () => {
+  const returning = (result) => `pi.registerTool({ name: "work", label: "work", description: "Works",
+    parameters: { type: "object", properties: {} }, execute: async () => (${result}) });`;
+
+  test.for([
+    ["a text block without text", '{ content: [{ type: "text" }] }'],
+    ["no content", "{ details: {} }"],
+    ["a block of another kind", '{ content: [{ type: "resource" }, { type: "text", text: "word ".repeat(20000) }] }'],
+    ["a BigInt", "{ content: [], details: { size: 1n } }"],
+    ["a cycle", "((details) => ({ content: [], details: Object.assign(details, { details }) }))({})"],
+  ])("that returns %s costs neither the run, an event nor a session entry", async ([, result]) => {
+    const box = await scenario({ script: [call("work", {}), bash("true")], model: { contextWindow: 16_000 } });
+    const run = await box.run([...box.extension(returning(result)), TASK]);
+
+    expectCompleted(run);
+    expect(run.results).toHaveLength(2);
+    expect(box.entries().filter(({ type }) => type === "message")).toHaveLength(6);
+  });
+});
+
+test("an exception inside pi's loop is a failure with a stack that names the source, never a success", async () => {
+  const box = await scenario({ script: [] });
+  const run = await box.run([...box.extension('pi.on("context", () => ({ messages: [null] }));'), TASK]);
+
+  expectSettled(run, { outcome: "failed", reason: "internal_error", exitCode: 1 });
+  expect(run.stderr).toMatch(/src\/context\/\w+\.ts:\d+:\d+/);
+});

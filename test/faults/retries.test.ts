@@ -116,6 +116,24 @@ describe("a server that never answered", () => {
     expect(total(waitsOf(run))).toBeLessThanOrEqual(GIVE_UP_MS);
   });
 
+  test("is given up early when it speaks no TLS", async () => {
+    const box = await scenario({ script: [], settings: { retry: { baseDelayMs: 20_000 } } });
+    box.config("models.json", modelsFor(box.server.url.replace("http:", "https:")));
+    const run = await box.run();
+
+    expectFailed(run, "provider_error", /SSL|EPROTO/);
+    expect(waitsOf(run)).toEqual([]);
+  });
+
+  test("is not tried again with a request that cannot be made", async () => {
+    const box = await scenario({ script: [] });
+    box.config("models.json", modelsFor("not an address"));
+    const run = await box.run();
+
+    expectFailed(run, "provider_error", /Invalid URL/);
+    expect(waitsOf(run)).toEqual([]);
+  });
+
   test("is given up early when its name does not resolve", async () => {
     const box = await scenario({ script: [] });
     box.config("models.json", modelsFor("http://model.invalid"));
