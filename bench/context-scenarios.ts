@@ -56,6 +56,12 @@ const writes = (turns: number, size: number): Work => ({
   })),
 });
 
+/** The model's own words, which no prune can free. */
+function talk(turns: number, size: number): Work {
+  const work = reads(turns, "prose", 100);
+  return { ...work, turns: work.turns.map((turn, seed) => ({ ...turn, text: sample("prose", size, turns + seed) })) };
+}
+
 interface Variation extends Partial<Omit<ScriptedOptions, "script">> {
   declaredWindow?: number;
   mostProcessing?: number;
@@ -74,7 +80,7 @@ function define(name: string, work: Work, mostRefusals: number, variation: Varia
 }
 
 const logs = reads(60, "logs", 4 * KB);
-const prose = reads(50, "prose", 8 * KB);
+const prose = talk(50, 8 * KB);
 
 export const CONTEXT_SCENARIOS: ContextScenario[] = [
   define("60 turns of 4 KB logs", logs, 0, { mostProcessing: MOST_PROCESSING }),
@@ -83,7 +89,7 @@ export const CONTEXT_SCENARIOS: ContextScenario[] = [
     mostProcessing: MOST_PROCESSING,
   }),
   define("50 writes of 8 KB", writes(50, 8 * KB), 0),
-  define("50 turns of 8 KB prose", prose, 0),
+  define("50 turns of 8 KB prose from the model", prose, 0),
   define("the prose, while every summary gets a 500", prose, 0, {
     summary: () => ({ status: 500, body: { error: { message: "Internal server error" } } }),
   }),

@@ -24,6 +24,7 @@ test.each(CONTEXT_SCENARIOS)("finishes with default options: $name", async (defi
   expect(figures).toMatchObject({ finished: true, keptTask: true });
   expect(figures.refusals).toBeLessThanOrEqual(definition.mostRefusals);
 
+  if (definition.server.summary) expect(figures.summaryCalls).toBeGreaterThan(0);
   if (!definition.mostProcessing) return;
   const uncut = await play(withoutCuts(definition), { COMPACT_AT_TOKENS: "0" });
   expect(uncut.run.settled.totals).toMatchObject({ prunes: 0, compactions: 0 });
