@@ -12,6 +12,7 @@ const suite = (name: string) => ({
 export default defineConfig({
   resolve: { alias: { "pi-dist": piDist } },
   test: {
+    maxWorkers: "100%",
     testTimeout: 120_000,
     hookTimeout: 120_000,
     projects: [

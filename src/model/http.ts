@@ -31,7 +31,11 @@ export function sendHttp(url: URL, { method, headers, body, signal }: HttpReques
   const allHeaders = { ...FETCH_HEADERS, ...headers, ...(length > 0 && { "content-length": length }) };
   return new Promise((resolve, reject) => {
     const options = { method, headers: allHeaders, agent: agents[url.protocol], signal: signal ?? undefined };
-    const request = client.request(url, options, resolve);
+    const request = client.request(url, options, (response) => {
+      // It offers keep-alive and then closes after each stream, which a quick next request would run into.
+      if (response.headers.server === "llama.cpp") request.shouldKeepAlive = false;
+      resolve(response);
+    });
     request.on("error", reject);
     request.on("socket", (socket: Socket) => {
       if (!socket.connecting) return;

@@ -51,8 +51,10 @@ class Run {
       readPrompts(this.commandLine, settingsManager.getImageAutoResize()),
       stop.signal,
     );
-    if (prompts?.length === 0 && !conversation.host.isUnfinished)
-      throw new UsageError("The prompt is empty: give one as an argument, or on stdin");
+    if (prompts?.length === 0 && !conversation.host.isUnfinished) {
+      const finished = conversation.host.session.messages.length > 0 ? ", and the session's last run finished" : "";
+      throw new UsageError(`The prompt is empty${finished}: give one as an argument, or on stdin`);
+    }
 
     const header = sessionManager.getHeader();
     if (header) this.transcript.print(header);

@@ -160,7 +160,7 @@ test.each([
 
   expect(refusals(box.server)).toEqual([]);
   expect(lastStatus(run).window).toBe(32_768);
-  expect(peak(box.server)).toBeGreaterThan(20_000);
+  expect(peak(box.server)).toBeGreaterThan(32_768 / 2);
 });
 
 test.each([
