@@ -16,3 +16,5 @@ export function oneLine(text: string, limit: number): string {
     .trim();
   return flat.length > limit ? `${flat.slice(0, limit - 3)}...` : flat;
 }
+
+export const unicodeEscape = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;

@@ -3,6 +3,7 @@ import type { AgentMessage } from "@mariozechner/pi-agent-core";
 import type { Context } from "@mariozechner/pi-ai";
 import type { SessionPort } from "../pi/session-port.ts";
 import type { Budget } from "./budget.ts";
+import { sumOf } from "./meter.ts";
 import type { ModelState } from "./model-state.ts";
 import type { Item } from "./plan.ts";
 import type { View } from "./view.ts";
@@ -26,9 +27,6 @@ export type Preamble = Pick<Context, "systemPrompt" | "tools">;
 /** Prompts between the first and the current one may take this share of the ceiling after a compaction. */
 const EARLIER_PROMPTS_SHARE = 0.15;
 
-const sum = (messages: AgentMessage[], size: (message: AgentMessage) => number): number =>
-  messages.reduce((total, message) => total + size(message), 0);
-
 const contentKey = (message: AgentMessage): string => JSON.stringify({ ...message, timestamp: 0, details: 0 });
 
 export class Gauge {
@@ -50,12 +48,12 @@ export class Gauge {
         .flatMap((entry) => (entry.type === "message" && entry.message.role === "user" ? entry.message : []));
     const items = this.view.items(
       { messages, currentPrompt, allPrompts },
-      (prompts) => sum(prompts, meter.ofMessage) <= state.budget(0).ceiling * EARLIER_PROMPTS_SHARE,
+      (prompts) => sumOf(prompts, meter.ofMessage) <= state.budget(0).ceiling * EARLIER_PROMPTS_SHARE,
     );
     const shown = items.map((item) => item.shown);
     const outgoing = forRequest ? await this.port.transform(shown) : shown;
     const measured = outgoing === shown ? shown : this.recognise(outgoing, shown);
-    const addedByHooks = measured === shown ? 0 : sum(measured, meter.ofMessage) - sum(shown, meter.ofMessage);
+    const addedByHooks = measured === shown ? 0 : sumOf(measured, meter.ofMessage) - sumOf(shown, meter.ofMessage);
 
     const request = [this.asMessage(preamble), ...measured];
     const overhead = meter.ofMessage(request[0] as AgentMessage) + Math.max(0, addedByHooks);

@@ -32,7 +32,8 @@ const SMALLEST_TRUNCATION = 1500;
 const UNMEASURED_ERROR = 0.2;
 
 const clamp = (value: number, [low, high]: readonly [number, number]): number => Math.min(high, Math.max(low, value));
-const sumOf = <T>(items: T[], value: (item: T) => number): number => items.reduce((sum, item) => sum + value(item), 0);
+export const sumOf = <T>(items: T[], value: (item: T) => number): number =>
+  items.reduce((sum, item) => sum + value(item), 0);
 
 const weights = new WeakMap<AgentMessage, Weight>();
 

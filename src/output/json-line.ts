@@ -1,10 +1,9 @@
 import { configure } from "safe-stable-stringify";
+import { unicodeEscape } from "../text.ts";
 import { redact } from "./secrets.ts";
 
 /** JSON allows these raw, but Python's `splitlines()` breaks a line at them. */
 const LINE_SEPARATORS = /[\u0085\u2028\u2029]/g;
-
-const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
 const forgivingStringify = configure({ deterministic: false });
 
@@ -17,6 +16,6 @@ function stringify(value: unknown): string {
   }
 }
 
-export const safeJson = (value: unknown): string => redact(stringify(value)).replace(LINE_SEPARATORS, escaped);
+export const safeJson = (value: unknown): string => redact(stringify(value)).replace(LINE_SEPARATORS, unicodeEscape);
 
 export const jsonLine = (value: unknown): string => `${safeJson(value)}\n`;
