@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { basename, delimiter, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { SUCCESSOR_VERSION } from "../src/request-options.ts";
+import { SUCCESSOR_VERSION } from "../src/config/request-options.ts";
 
 export interface Runner {
   id: string;

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { HEADLESS, OLD_PI, type Runner } from "../bench/runners.ts";
-import type { RunEvent } from "../src/events.ts";
+import type { RunEvent } from "../src/shapes/events.ts";
 import type { Answer } from "./scripted/chat.ts";
 import { sample } from "./scripted/samples.ts";
 import { modelsFor, startScriptedServer } from "./scripted/server.ts";

@@ -2,19 +2,16 @@
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
-import { brotliCompress, constants } from "node:zlib";
 import { build, type Metafile, type OutputFile, transform } from "esbuild";
 import manifest from "../../package.json" with { type: "json" };
 import { assetsPlugin } from "./assets.ts";
 import { chunksPlugin, NAMED_CHUNKS } from "./chunks.ts";
+import { compress } from "./compress.ts";
 import { licenceComment } from "./licences.ts";
 import { patchesPlugin } from "./patches.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const TARGET = "node20";
-/** 9 halves the time of a build, but its file is 6% larger, and over 5 MB. */
-const BROTLI_QUALITY = 10;
 /** Chunks that are at least this much ours or pi's keep a source map. Maps for the libraries would take a megabyte. */
 const MAPPED_SHARE = 0.05;
 const MAPPED_SOURCES = /^(src|bin)\/|@mariozechner\/pi-(ai|agent-core|coding-agent\/dist\/core)/;
@@ -90,10 +87,7 @@ async function bundle(inputs: Set<string>): Promise<Part[]> {
 }
 
 async function pack(parts: Part[]): Promise<string> {
-  const params = { [constants.BROTLI_PARAM_QUALITY]: BROTLI_QUALITY };
-  const packed = await Promise.all(
-    parts.map(async ([name, content]) => [name, await promisify(brotliCompress)(content, { params })] as const),
-  );
+  const packed = await Promise.all(parts.map(async ([name, content]) => [name, await compress(content)] as const));
   const spans: Record<string, [number, number]> = {};
   let payload = "function payload() {/*";
   for (const [name, bytes] of packed) {

@@ -1,5 +1,5 @@
-import { flagName, OWN_OPTIONS, type OwnOption, PI_FLAGS, type PiFlag, SWITCH } from "../options.ts";
-import type { ExtensionFlag } from "../types.ts";
+import { flagName, OWN_OPTIONS, type OwnOption, PI_FLAGS, type PiFlag, SWITCH } from "../config/options.ts";
+import type { ExtensionFlag } from "../shapes/types.ts";
 
 type Row = [usage: string, help: string];
 

@@ -1,12 +1,12 @@
 import { isatty } from "node:tty";
 import manifest from "../../package.json" with { type: "json" };
-import { type CommandLine, commaList, isToolModifier } from "../command-line.ts";
+import { type CommandLine, commaList, isToolModifier } from "../config/command-line.ts";
 import { actAsPi, ENGINE_VERSION, useAgentDir } from "../engine/process.ts";
-import { messageOf, UsageError } from "../errors.ts";
 import { keepSecret, keepSecretVariables } from "../output/secrets.ts";
 import { captureStreams, drained, say, warn, writeOut, writeProgress } from "../output/streams.ts";
 import { run } from "../run/run.ts";
 import { scopedFetch } from "../transport/scope.ts";
+import { messageOf, UsageError } from "../util/errors.ts";
 import { helpText } from "./help.ts";
 import { parseCommandLine } from "./parse.ts";
 import { readPrompts } from "./prompts.ts";

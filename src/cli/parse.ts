@@ -1,6 +1,5 @@
 import { Parser } from "yargs/helpers";
-import type { CommandLine, PiFlags } from "../command-line.ts";
-import { UsageError } from "../errors.ts";
+import type { CommandLine, PiFlags } from "../config/command-line.ts";
 import {
   flagName,
   type Options,
@@ -11,7 +10,8 @@ import {
   SWITCH,
   VARIABLE_ALIASES,
   variableName,
-} from "../options.ts";
+} from "../config/options.ts";
+import { UsageError } from "../util/errors.ts";
 import { sortWords } from "./words.ts";
 
 const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];

@@ -2,13 +2,13 @@ import { isUtf8 } from "node:buffer";
 import { createReadStream, existsSync, fstatSync, statSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { isatty } from "node:tty";
-import type { CommandLine, Prompt } from "../command-line.ts";
+import type { CommandLine, Prompt } from "../config/command-line.ts";
 import { attachImage, imageTypeOf } from "../engine/images.ts";
 import { resolveReadPath } from "../engine/paths.ts";
-import { UsageError } from "../errors.ts";
 import { say, warn } from "../output/streams.ts";
-import { decodeText, MEGABYTE } from "../text.ts";
-import type { ImageResize } from "../types.ts";
+import type { ImageResize } from "../shapes/types.ts";
+import { UsageError } from "../util/errors.ts";
+import { decodeText, MEGABYTE } from "../util/text.ts";
 
 /** Eight million tokens of text, or a very large photograph. */
 const INPUT_LIMIT = 32 * MEGABYTE;

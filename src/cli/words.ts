@@ -1,9 +1,17 @@
 /** pi's grammar depends on context in ways that yargs cannot express, so this pass hands it only the known flags. */
 import { existsSync } from "node:fs";
-import type { CommandLine } from "../command-line.ts";
+import type { CommandLine } from "../config/command-line.ts";
+import {
+  flagName,
+  OWN_OPTIONS,
+  type OwnOption,
+  PI_FLAGS,
+  type PiFlag,
+  SHORT_SWITCHES,
+  SWITCH,
+} from "../config/options.ts";
 import { resolveReadPath } from "../engine/paths.ts";
-import { UsageError } from "../errors.ts";
-import { flagName, OWN_OPTIONS, type OwnOption, PI_FLAGS, type PiFlag, SHORT_SWITCHES, SWITCH } from "../options.ts";
+import { UsageError } from "../util/errors.ts";
 
 export interface Words extends Pick<CommandLine, "messages" | "files" | "extensionFlags" | "warnings"> {
   /** Pairs of `--long-name` and value. */

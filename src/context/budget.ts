@@ -1,4 +1,4 @@
-import type { Options } from "../options.ts";
+import type { Options } from "../config/options.ts";
 
 export interface Budget {
   window: number;

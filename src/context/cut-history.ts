@@ -1,7 +1,7 @@
 /** The history as the model sees it: the task in front, and every cut so far, frozen. The session is never changed. */
 
-import { PrefixMemo } from "../prefix.ts";
-import type { AgentMessage, AssistantMessage } from "../types.ts";
+import type { AgentMessage, AssistantMessage } from "../shapes/types.ts";
+import { PrefixMemo } from "../util/prefix.ts";
 import type { Edit } from "./elide.ts";
 import type { Item } from "./plan.ts";
 import { withoutImages, withoutThinking } from "./repairs.ts";

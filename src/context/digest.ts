@@ -1,7 +1,7 @@
 /** A summary made without a model: what was run, what was touched, and what was last said. */
 
-import { oneLine } from "../text.ts";
-import type { AgentMessage, FileLists, ToolCall } from "../types.ts";
+import type { AgentMessage, FileLists, ToolCall } from "../shapes/types.ts";
+import { oneLine } from "../util/text.ts";
 import { clipText, fairCap, type Sizer } from "./elide.ts";
 
 const HEADING = "This is a mechanical record of the earlier work, not a full summary. Check the files for details.";

@@ -1,6 +1,7 @@
 /** Shorter versions of one message: markers in place of its parts, or their heads and tails. */
-import { oneLine } from "../text.ts";
-import type { AgentMessage } from "../types.ts";
+
+import type { AgentMessage } from "../shapes/types.ts";
+import { oneLine } from "../util/text.ts";
 import { mapParts, type Part, partsOf, type Replace } from "./parts.ts";
 
 export interface Sizer {

@@ -2,7 +2,7 @@
  * Estimates tokens without a tokenizer, by walking text much as byte-pair tokenizers split it. The costs were fitted
  * to Qwen3's; the estimator corrects each kind separately from what the server reports.
  */
-import type { AgentMessage } from "../types.ts";
+import type { AgentMessage } from "../shapes/types.ts";
 
 /** Kinds of content whose cost differs between tokenizers, or between servers. */
 export const KINDS = ["words", "digits", "noise", "foreign", "thinking", "images"] as const;

@@ -1,6 +1,7 @@
 /** Turns a history into the provider's messages. One that has not changed stays the same object, for the byte cache. */
-import { PrefixMemo, sharedLength } from "../prefix.ts";
-import type { AgentMessage, Message } from "../types.ts";
+
+import type { AgentMessage, Message } from "../shapes/types.ts";
+import { PrefixMemo, sharedLength } from "../util/prefix.ts";
 import { blocksOf, ownWordsIn, withOwnWords } from "./own-words.ts";
 
 /** One message that holds the content of all. */

@@ -1,5 +1,5 @@
 /** Puts words of ours, such as a nudge or the summary's instruction, at the end of a conversation. */
-import type { AgentMessage, Message } from "../types.ts";
+import type { AgentMessage, Message } from "../shapes/types.ts";
 
 /** The `customType`s under which the session keeps such words. */
 const NOTE_TYPES = ["nudge", "resume", "finish_condition"];

@@ -1,7 +1,7 @@
 /** The parts of a message that a cut may replace, within each provider's rules on edited history. */
 
-import type { Elided } from "../events.ts";
-import type { AgentMessage, AssistantMessage, ImageContent, TextContent, ToolCall } from "../types.ts";
+import type { Elided } from "../shapes/events.ts";
+import type { AgentMessage, AssistantMessage, ImageContent, TextContent, ToolCall } from "../shapes/types.ts";
 
 export interface Part {
   kind: keyof Elided;

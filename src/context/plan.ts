@@ -1,5 +1,5 @@
 /** The context policy: a pure function from a history and a ceiling to one deep cut. */
-import type { AgentMessage } from "../types.ts";
+import type { AgentMessage } from "../shapes/types.ts";
 import { type Edit, type Elider, fairCap } from "./elide.ts";
 import type { Part } from "./parts.ts";
 

@@ -1,6 +1,7 @@
 /** Judges the prompt sizes that a server reports. One odd reading changes nothing. */
-import { sharedLength } from "../prefix.ts";
-import type { AgentMessage } from "../types.ts";
+
+import type { AgentMessage } from "../shapes/types.ts";
+import { sharedLength } from "../util/prefix.ts";
 import { plainTotal, sumOf, weightOf } from "./estimate.ts";
 
 export interface Report {

@@ -1,5 +1,5 @@
 /** Messages without what a server rejects. Each function returns the message itself where it has none of that. */
-import type { AgentMessage } from "../types.ts";
+import type { AgentMessage } from "../shapes/types.ts";
 import { type Edit, editOf, type Locate } from "./elide.ts";
 import { mapParts, partsOf } from "./parts.ts";
 

@@ -1,5 +1,5 @@
 /** An edit as a session keeps it: by position, and with only our own words, so that the history is not saved twice. */
-import type { AgentMessage } from "../types.ts";
+import type { AgentMessage } from "../shapes/types.ts";
 import { type Edit, editOf, type Locate } from "./elide.ts";
 import { type Part, partsOf } from "./parts.ts";
 

@@ -1,4 +1,4 @@
-import type { AgentMessage, SessionEntry } from "../types.ts";
+import type { AgentMessage, SessionEntry } from "../shapes/types.ts";
 
 /**
  * The user's messages, also those that a compaction replaced. But a summary by pi 1.10.0, which saves a `systemMessage`

@@ -2,7 +2,7 @@
  * A saved summary ends with the prompts that it replaced, so that stock pi keeps the task when it opens the session.
  * Our own requests hold those prompts themselves, and leave the copy out.
  */
-import type { AgentMessage } from "../types.ts";
+import type { AgentMessage } from "../shapes/types.ts";
 import { partsOf } from "./parts.ts";
 
 const HEADING = "\n\n## The user's task, word for word\n";

@@ -1,4 +1,4 @@
-import type { AgentMessage } from "../types.ts";
+import type { AgentMessage } from "../shapes/types.ts";
 import { addText, KINDS, type Kind, noWeight, sumOf, type Weight, weightOf } from "./estimate.ts";
 import { addedSince, isPossible, Readings, type Report } from "./readings.ts";
 

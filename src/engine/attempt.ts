@@ -1,14 +1,21 @@
 /** One request to the provider, which always ends: with a reply, an error, a stall, or at once on an abort. */
 import { createAssistantMessageEventStream } from "@mariozechner/pi-ai";
-import { MAX_TIMER_MS, toTimerMs } from "../async.ts";
-import type { Attempt, AttemptResult, ModelRequest } from "../attempt-types.ts";
-import { messageOf } from "../errors.ts";
-import { abortedReply, blankReply, failedReply, finalEvent } from "../replies.ts";
-import { MEGABYTE } from "../text.ts";
+import type { Attempt, AttemptResult, ModelRequest } from "../shapes/attempt.ts";
+import { abortedReply, blankReply, failedReply, finalEvent } from "../shapes/replies.ts";
+import type {
+  Api,
+  AssistantMessage,
+  AssistantMessageEvent,
+  Context,
+  Model,
+  SimpleStreamOptions,
+} from "../shapes/types.ts";
 import { openExchange } from "../transport/exchange.ts";
 import type { HistoryCache } from "../transport/request-body.ts";
 import { inScope } from "../transport/scope.ts";
-import type { Api, AssistantMessage, AssistantMessageEvent, Context, Model, SimpleStreamOptions } from "../types.ts";
+import { MAX_TIMER_MS, toTimerMs } from "../util/async.ts";
+import { messageOf } from "../util/errors.ts";
+import { MEGABYTE } from "../util/text.ts";
 import { joiningDeltas } from "./deltas.ts";
 
 export interface ProviderOptions extends SimpleStreamOptions {

@@ -9,7 +9,7 @@ import {
   type FileOperations,
 } from "pi-dist/core/compaction/utils.js";
 import { getLatestCompactionEntry } from "pi-dist/core/session-manager.js";
-import type { AgentMessage, FileLists, Usage } from "../types.ts";
+import type { AgentMessage, FileLists, Usage } from "../shapes/types.ts";
 import { internalsOf } from "./internals.ts";
 
 export type Compaction = CompactionResult & { usage?: Usage };

@@ -1,7 +1,7 @@
 /** pi's runtime. It has one session at a time, which an extension may replace with another. */
-import type { CommandLine } from "../command-line.ts";
-import type { Emit } from "../events.ts";
-import type { OwnTools } from "../types.ts";
+import type { CommandLine } from "../config/command-line.ts";
+import type { Emit } from "../shapes/events.ts";
+import type { OwnTools } from "../shapes/types.ts";
 import { EnginePort } from "./port.ts";
 import { bindExtensions, createRuntime } from "./runtime.ts";
 

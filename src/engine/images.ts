@@ -2,7 +2,7 @@ import { closeSync, openSync, readSync } from "node:fs";
 import type { ImageContent } from "@mariozechner/pi-ai";
 import { processFileArguments } from "pi-dist/cli/file-processor.js";
 import { detectSupportedImageMimeTypeFromFile } from "pi-dist/utils/mime.js";
-import type { ImageResize } from "../types.ts";
+import type { ImageResize } from "../shapes/types.ts";
 
 /** How JPEG, PNG, GIF and WebP files begin, as Latin-1. */
 const IMAGE_START = /^(\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF.{4}WEBP)/s;

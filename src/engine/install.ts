@@ -2,8 +2,7 @@
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { AgentEvent, StreamFn } from "@mariozechner/pi-agent-core";
 import type { AgentSession } from "@mariozechner/pi-coding-agent";
-import { unlessAborted } from "../async.ts";
-import type { Attempt, MeteredRequest, ModelRequest } from "../attempt-types.ts";
+import type { Attempt, MeteredRequest, ModelRequest } from "../shapes/attempt.ts";
 import type {
   AgentMessage,
   AgentTool,
@@ -14,7 +13,8 @@ import type {
   Message,
   Model,
   ToolDefinition,
-} from "../types.ts";
+} from "../shapes/types.ts";
+import { unlessAborted } from "../util/async.ts";
 import { internalsOf } from "./internals.ts";
 
 export interface LoopSetup extends Pick<Context, "systemPrompt" | "tools"> {

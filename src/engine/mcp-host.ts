@@ -2,8 +2,8 @@
 import type { ImageContent } from "@mariozechner/pi-ai";
 import type { AgentSessionServices } from "@mariozechner/pi-coding-agent";
 import { type ImageResizeOptions, resizeImage } from "pi-dist/utils/image-resize.js";
-import type { CommandLine } from "../command-line.ts";
-import type { McpHost } from "../types.ts";
+import type { CommandLine } from "../config/command-line.ts";
+import type { McpHost } from "../shapes/types.ts";
 
 type ModelWithLimits = { inputLimits?: { images?: { resize?: ImageResizeOptions } } };
 

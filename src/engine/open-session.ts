@@ -2,12 +2,12 @@ import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { getSessionsDir } from "pi-dist/config.js";
 import { getDefaultSessionDir, migrateSessionEntries, SessionManager } from "pi-dist/core/session-manager.js";
-import type { PiFlags } from "../command-line.ts";
-import { UsageError } from "../errors.ts";
+import type { PiFlags } from "../config/command-line.ts";
 import { warn } from "../output/streams.ts";
 import { Claim } from "../session/claim.ts";
 import { type FoundSession, readHeader, sessionsBelow, sessionsIn, withId } from "../session/find.ts";
 import { readSessionFile } from "../session/reader.ts";
+import { UsageError } from "../util/errors.ts";
 import { fileClaim, fillSession } from "./patched/session-store.ts";
 
 type SessionFlags = PiFlags & { "session-id"?: string; name?: string };

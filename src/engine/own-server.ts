@@ -1,10 +1,10 @@
 /** `--base-url`: a model on the user's own server, with no models.json. */
 import type { AgentSessionServices, SessionContext } from "@mariozechner/pi-coding-agent";
-import type { CommandLine } from "../command-line.ts";
-import { messageOf, UsageError } from "../errors.ts";
+import type { CommandLine } from "../config/command-line.ts";
 import { warn, writeOut } from "../output/streams.ts";
+import type { ThinkingLevel } from "../shapes/types.ts";
 import { type Page, readPage, rootOf } from "../transport/pages.ts";
-import type { ThinkingLevel } from "../types.ts";
+import { messageOf, UsageError } from "../util/errors.ts";
 import type { ModelChoice } from "./model-choice.ts";
 
 /** No hosted provider has this name, so pi finds no key for it in the environment. */

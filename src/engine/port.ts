@@ -1,11 +1,11 @@
 /** The one door to a pi session. It never hands the session out. */
 import type { AgentSession } from "@mariozechner/pi-coding-agent";
-import type { Attempt, ModelRequest } from "../attempt-types.ts";
-import type { Note, Prompt } from "../command-line.ts";
-import type { Emit } from "../events.ts";
-import type { Options } from "../options.ts";
+import type { Note, Prompt } from "../config/command-line.ts";
+import type { Options } from "../config/options.ts";
+import type { Attempt, ModelRequest } from "../shapes/attempt.ts";
+import type { Emit } from "../shapes/events.ts";
+import type { AgentMessage, Message, SessionEntry, SessionHeader } from "../shapes/types.ts";
 import { HistoryCache } from "../transport/request-body.ts";
-import type { AgentMessage, Message, SessionEntry, SessionHeader } from "../types.ts";
 import { type AttemptSetup, startAttempt } from "./attempt.ts";
 import { type Compaction, type CompactionJob, compact } from "./compaction.ts";
 import { type Hooks, install, type LoopSetup } from "./install.ts";

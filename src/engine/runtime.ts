@@ -11,11 +11,11 @@ import { createAgentSessionRuntime } from "pi-dist/core/agent-session-runtime.js
 import { createAgentSessionFromServices, createAgentSessionServices } from "pi-dist/core/agent-session-services.js";
 import { migrateAuthToAuthJson, runMigrations } from "pi-dist/migrations.js";
 import { isLocalPath } from "pi-dist/utils/paths.js";
-import type { CommandLine } from "../command-line.ts";
-import { messageOf, UsageError } from "../errors.ts";
+import type { CommandLine } from "../config/command-line.ts";
 import { keepSecret, keepSecretHeaders } from "../output/secrets.ts";
 import { warn } from "../output/streams.ts";
-import type { OwnTools } from "../types.ts";
+import type { OwnTools } from "../shapes/types.ts";
+import { messageOf, UsageError } from "../util/errors.ts";
 import { mcpHost } from "./mcp-host.ts";
 import { chooseModel, chooseRequests, warnOfUnknownDefault } from "./model-choice.ts";
 import { nameSession, openSession } from "./open-session.ts";

@@ -1,7 +1,7 @@
 /** What the user's settings, models and extensions say about a session. */
 import type { AgentSession } from "@mariozechner/pi-coding-agent";
-import type { RetryPolicy } from "../attempt-types.ts";
-import type { Api, ImageResize, Model, ThinkingLevel, ToolSettings } from "../types.ts";
+import type { RetryPolicy } from "../shapes/attempt.ts";
+import type { Api, ImageResize, Model, ThinkingLevel, ToolSettings } from "../shapes/types.ts";
 import { factsAbout, type ModelFacts } from "./model-choice.ts";
 import type { AnyModel } from "./successor/model.ts";
 

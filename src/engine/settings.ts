@@ -1,7 +1,7 @@
 /** The settings that pi gained after 0.73.1, and those that we do not use. Its terminal's need nothing here. */
 import type { SettingsManager } from "@mariozechner/pi-coding-agent";
 import { expandTildePath } from "pi-dist/config.js";
-import { readConfigFile } from "../config-file.ts";
+import { readConfigFile } from "../config/config-file.ts";
 import { keepSecret } from "../output/secrets.ts";
 import { warn } from "../output/streams.ts";
 

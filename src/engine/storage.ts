@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir, getAuthPath } from "pi-dist/config.js";
 import { AuthStorage, FileAuthStorageBackend } from "pi-dist/core/auth-storage.js";
 import { InMemorySettingsStorage, SettingsManager } from "pi-dist/core/settings-manager.js";
-import { readConfigFile } from "../config-file.ts";
+import { readConfigFile } from "../config/config-file.ts";
 import { warn } from "../output/streams.ts";
 import { applyProxy, readSettings, type Settings } from "./settings.ts";
 

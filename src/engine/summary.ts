@@ -10,7 +10,7 @@ import type {
   Model,
   SimpleStreamOptions,
   ThinkingLevel,
-} from "../types.ts";
+} from "../shapes/types.ts";
 
 /** The messages as pi's own request for a summary holds them. */
 export const conversationText = (messages: Message[]): string => serializeConversation(messages);

@@ -1,6 +1,6 @@
 /** Which tools the model is offered: --tools, --exclude-tools, the two --no-*tools switches and `defaultTools`. */
 import type { AgentSession, ToolDefinition } from "@mariozechner/pi-coding-agent";
-import { commaList, isToolModifier, type PiFlags } from "../command-line.ts";
+import { commaList, isToolModifier, type PiFlags } from "../config/command-line.ts";
 import { warn } from "../output/streams.ts";
 import { internalsOf } from "./internals.ts";
 

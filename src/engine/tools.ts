@@ -6,7 +6,7 @@ import { resolveToCwd } from "pi-dist/core/tools/path-utils.js";
 import { createReadToolDefinition } from "pi-dist/core/tools/read.js";
 import { createWriteToolDefinition } from "pi-dist/core/tools/write.js";
 import { getShellConfig } from "pi-dist/utils/shell.js";
-import type { PiTools } from "../types.ts";
+import type { PiTools } from "../shapes/types.ts";
 import { imageTypeOf } from "./images.ts";
 
 export { killTrackedDetachedChildren } from "pi-dist/utils/shell.js";

@@ -3,8 +3,8 @@ import { dirname, join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "pi-dist/config.js";
 import { DefaultPackageManager, type ResolvedPaths } from "pi-dist/core/package-manager.js";
 import { DefaultResourceLoader } from "pi-dist/core/resource-loader.js";
-import type { CommandLine } from "../command-line.ts";
-import { readConfigFile } from "../config-file.ts";
+import type { CommandLine } from "../config/command-line.ts";
+import { readConfigFile } from "../config/config-file.ts";
 import { warn } from "../output/streams.ts";
 import { readUserSettings } from "./storage.ts";
 

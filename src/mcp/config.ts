@@ -1,8 +1,8 @@
 /** Reads `mcp.json`, in pi 1.10.0's format with two additions: `"type": "sse"` and `"required"`. */
 import { readFileSync } from "node:fs";
-import { readConfigFile } from "../config-file.ts";
-import { messageOf } from "../errors.ts";
+import { readConfigFile } from "../config/config-file.ts";
 import { warn } from "../output/streams.ts";
+import { messageOf } from "../util/errors.ts";
 
 export const STATELESS_PROTOCOL = "2026-07-28";
 

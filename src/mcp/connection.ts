@@ -10,7 +10,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import manifest from "../../package.json" with { type: "json" };
-import { toTimerMs, unlessAborted, within } from "../async.ts";
+import { toTimerMs, unlessAborted, within } from "../util/async.ts";
 import { isObject, STATELESS_PROTOCOL } from "./config.ts";
 import { Watcher } from "./watcher.ts";
 

@@ -8,7 +8,7 @@ import {
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { within } from "../async.ts";
+import { within } from "../util/async.ts";
 import type { Watcher } from "./watcher.ts";
 
 const FAREWELL_MS = 500;

@@ -1,10 +1,10 @@
 /** The run's handle on MCP, and the only module of this folder that every run loads. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { unlessAborted } from "../async.ts";
-import type { Emit, McpServerEvent } from "../events.ts";
 import { warn } from "../output/streams.ts";
-import type { McpHost, ToolDefinition } from "../types.ts";
+import type { Emit, McpServerEvent } from "../shapes/events.ts";
+import type { McpHost, ToolDefinition } from "../shapes/types.ts";
+import { unlessAborted } from "../util/async.ts";
 import type { Servers } from "./servers.ts";
 
 export class Mcp {

@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { newLogPath } from "../output/command-log.ts";
-import type { ImageContent, TextContent } from "../types.ts";
+import type { ImageContent, TextContent } from "../shapes/types.ts";
 
 type FitImage = (image: ImageContent) => Promise<ImageContent | null>;
 

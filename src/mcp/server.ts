@@ -11,10 +11,10 @@ import {
   SseError,
   type Tool,
 } from "@modelcontextprotocol/client";
-import { messageOf } from "../errors.ts";
 import { redactError } from "../output/secrets.ts";
 import { warn } from "../output/streams.ts";
-import { oneLine } from "../text.ts";
+import { messageOf } from "../util/errors.ts";
+import { oneLine } from "../util/text.ts";
 import { isHidden, isStdio, type ServerConfig, STATELESS_PROTOCOL } from "./config.ts";
 import { type CallOptions, Connection, type ConnectionSetup } from "./connection.ts";
 import { httpTransport } from "./http.ts";

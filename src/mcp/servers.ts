@@ -1,7 +1,8 @@
 /** All servers of a run. This module and what it imports, the client library included, are loaded on demand. */
-import { messageOf } from "../errors.ts";
-import type { McpServerEvent } from "../events.ts";
-import type { McpHost, ToolDefinition } from "../types.ts";
+
+import type { McpServerEvent } from "../shapes/events.ts";
+import type { McpHost, ToolDefinition } from "../shapes/types.ts";
+import { messageOf } from "../util/errors.ts";
 import type { ServerConfig } from "./config.ts";
 import { Server } from "./server.ts";
 import { defineTools } from "./tools.ts";

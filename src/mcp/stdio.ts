@@ -13,8 +13,8 @@ import {
   serializeMessage,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { within } from "../async.ts";
 import { redact } from "../output/secrets.ts";
+import { within } from "../util/async.ts";
 import type { Watcher } from "./watcher.ts";
 
 export interface Program {

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import type { Progress, Tool } from "@modelcontextprotocol/client";
 import { warn } from "../output/streams.ts";
-import type { McpHost, ToolDefinition } from "../types.ts";
+import type { McpHost, ToolDefinition } from "../shapes/types.ts";
 import { isObject } from "./config.ts";
 import { toToolResult } from "./results.ts";
 import type { Server } from "./server.ts";

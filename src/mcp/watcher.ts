@@ -1,4 +1,4 @@
-import { MEGABYTE } from "../text.ts";
+import { MEGABYTE } from "../util/text.ts";
 
 /** Twice what pi 1.10.0 takes in one message. */
 const FLOOD_LIMIT = 32 * MEGABYTE;

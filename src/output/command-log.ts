@@ -1,6 +1,6 @@
 import { appendFileSync } from "node:fs";
 import { Writable } from "node:stream";
-import { MEGABYTE } from "../text.ts";
+import { MEGABYTE } from "../util/text.ts";
 import { scratchPath } from "./scratch.ts";
 
 /** The most of one command's output that is kept on disk. */

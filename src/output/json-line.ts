@@ -1,5 +1,5 @@
 import { configure } from "safe-stable-stringify";
-import { unicodeEscape } from "../text.ts";
+import { unicodeEscape } from "../util/text.ts";
 import { type Found, replaceFound } from "./key-finder.ts";
 import { REDACTED, secrets } from "./secrets.ts";
 

@@ -1,5 +1,5 @@
-import type { RunEvent } from "../events.ts";
-import type { AgentMessage } from "../types.ts";
+import type { RunEvent } from "../shapes/events.ts";
+import type { AgentMessage } from "../shapes/types.ts";
 
 /** Remembers what has started and not ended, so that a forced stop can still end it. */
 export class OpenEvents {

@@ -1,7 +1,7 @@
 /** --progress: a line on stderr for each turn, and for each long wait. Retries and prunes have theirs in any run. */
-import type { ContextStatusEvent, RunEvent, Totals } from "../events.ts";
-import { oneLine } from "../text.ts";
-import type { AssistantMessage, ToolCall, ToolResultMessage } from "../types.ts";
+import type { ContextStatusEvent, RunEvent, Totals } from "../shapes/events.ts";
+import type { AssistantMessage, ToolCall, ToolResultMessage } from "../shapes/types.ts";
+import { oneLine } from "../util/text.ts";
 import { compact, dollars, duration } from "./format.ts";
 import { redact } from "./secrets.ts";
 import { say } from "./streams.ts";

@@ -1,5 +1,5 @@
 /** A model writes a key in many deltas. None of them holds it, but a reader who joins them would have it. */
-import type { RunEvent } from "../events.ts";
+import type { RunEvent } from "../shapes/events.ts";
 import { secrets } from "./secrets.ts";
 import { type MessageUpdate, withDelta } from "./updates.ts";
 

@@ -1,6 +1,6 @@
-import type { InterventionEvent, RunEvent, Totals } from "../events.ts";
-import type { Usage } from "../types.ts";
-import { TOKEN_KINDS } from "../usage.ts";
+import type { InterventionEvent, RunEvent, Totals } from "../shapes/events.ts";
+import type { Usage } from "../shapes/types.ts";
+import { TOKEN_KINDS } from "../shapes/usage.ts";
 
 const COUNTER_OF = {
   nudge: "nudges",

@@ -1,7 +1,7 @@
-import type { Emit, RunEvent } from "../events.ts";
-import type { UpdateMode } from "../options.ts";
-import { lastChars } from "../text.ts";
-import type { SessionHeader } from "../types.ts";
+import type { UpdateMode } from "../config/options.ts";
+import type { Emit, RunEvent } from "../shapes/events.ts";
+import type { SessionHeader } from "../shapes/types.ts";
+import { lastChars } from "../util/text.ts";
 import { jsonLine, safeJson } from "./json-line.ts";
 import { OpenEvents } from "./open-events.ts";
 import { SplitKeyJoiner } from "./split-keys.ts";

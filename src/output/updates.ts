@@ -1,5 +1,5 @@
 /** Each of pi's updates repeats the whole message so far. Printing them ever more rarely keeps the output linear. */
-import type { RunEvent } from "../events.ts";
+import type { RunEvent } from "../shapes/events.ts";
 
 export type MessageUpdate = Extract<RunEvent, { type: "message_update" }>;
 type ToolUpdate = Extract<RunEvent, { type: "tool_execution_update" }>;

@@ -1,5 +1,5 @@
 /** Keeps text from a log as text, wherever it is written. */
-import { unicodeEscape } from "../text.ts";
+import { unicodeEscape } from "../util/text.ts";
 
 /** Controls, line separators and the marks that reorder text. */
 const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;

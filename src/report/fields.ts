@@ -1,7 +1,7 @@
 /** Logs come from several versions of pi and may be damaged, so no field is taken on trust. */
 import { stripVTControlCharacters } from "node:util";
 import { redact } from "../output/secrets.ts";
-import { oneLine } from "../text.ts";
+import { oneLine } from "../util/text.ts";
 
 export type Fields = Record<string, unknown>;
 

@@ -1,7 +1,7 @@
 /** Turns a path into the runs below it. */
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { messageOf, UsageError } from "../errors.ts";
+import { messageOf, UsageError } from "../util/errors.ts";
 import { printable } from "./escape.ts";
 import { isTrialFolder, SESSIONS, TRANSCRIPT } from "./harbor.ts";
 

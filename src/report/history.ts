@@ -1,7 +1,7 @@
 /** Folds a transcript or a session into figures. It keeps a number for each turn, and no message. */
 
-import { PRUNE_ENTRY, SETTLED_ENTRY } from "../events.ts";
 import { readOverflow } from "../server/overflow.ts";
+import { PRUNE_ENTRY, SETTLED_ENTRY } from "../shapes/events.ts";
 import { Clock } from "./clock.ts";
 import type { Mark } from "./data.ts";
 import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf } from "./fields.ts";

@@ -5,7 +5,7 @@ import { createHash } from "node:crypto";
 import { existsSync, writeFileSync } from "node:fs";
 import chartStyle from "text:uplot/dist/uPlot.min.css";
 import chartLicence from "text:uplot/LICENSE";
-import { messageOf, UsageError } from "../errors.ts";
+import { messageOf, UsageError } from "../util/errors.ts";
 import type { Report } from "./data.ts";
 import { jsonInScript } from "./escape.ts";
 

@@ -1,6 +1,7 @@
 /** `--report`: find the runs, read each, then print the table and write the page. */
-import { UsageError } from "../errors.ts";
+
 import { keepSecretVariables } from "../output/secrets.ts";
+import { UsageError } from "../util/errors.ts";
 import type { Report } from "./data.ts";
 import { differences } from "./differences.ts";
 import { jsonLine } from "./escape.ts";

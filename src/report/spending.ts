@@ -1,5 +1,5 @@
 /** A run's tokens and cost, and how far the log vouches for them. */
-import type { TokenTotals } from "../events.ts";
+import type { TokenTotals } from "../shapes/events.ts";
 import type { Trial } from "./data.ts";
 import { type Fields, fieldsOf, numberOf } from "./fields.ts";
 

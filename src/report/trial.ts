@@ -1,5 +1,5 @@
 /** Reads one run into its row of the report. */
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../util/errors.ts";
 import type { Skipped, Trial } from "./data.ts";
 import { verdictOf } from "./ending.ts";
 import type { Source } from "./find.ts";

@@ -1,10 +1,10 @@
-import { toTimerMs, within } from "../async.ts";
-import type { CommandLine, Note, Prompt } from "../command-line.ts";
+import type { CommandLine, Note, Prompt } from "../config/command-line.ts";
 import { type Engine, startEngine } from "../engine/engine.ts";
 import type { Mcp } from "../mcp/mcp.ts";
 import { warn } from "../output/streams.ts";
+import type { AgentMessage, OwnTools } from "../shapes/types.ts";
 import { compressTool } from "../tools/compress-history.ts";
-import type { AgentMessage, OwnTools } from "../types.ts";
+import { toTimerMs, within } from "../util/async.ts";
 import { Host, type RunState } from "./host.ts";
 
 /** The text of the last message, with the earlier pieces of an answer that was cut off and continued. */

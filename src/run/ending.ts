@@ -1,8 +1,8 @@
 import { constants } from "node:os";
-import { messageOf } from "../errors.ts";
-import type { AgentSettledEvent, EndReason, FailureClass, Outcome, Totals } from "../events.ts";
 import { sourceStack } from "../output/stack.ts";
 import { writeErr } from "../output/streams.ts";
+import type { AgentSettledEvent, EndReason, FailureClass, Outcome, Totals } from "../shapes/events.ts";
+import { messageOf } from "../util/errors.ts";
 
 export interface Ending {
   reason: EndReason;

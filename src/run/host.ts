@@ -1,21 +1,21 @@
 /** Hosts one session: joins pi's loop to the transform, the model call and the tools, and knows when it is at rest. */
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
-import { unlessAborted } from "../async.ts";
-import type { Note, Prompt } from "../command-line.ts";
+import type { Note, Prompt } from "../config/command-line.ts";
+import type { Options } from "../config/options.ts";
 import type { Compaction } from "../engine/compaction.ts";
 import type { EnginePort } from "../engine/port.ts";
 import { PI_TOOLS } from "../engine/tools.ts";
-import type { Emit } from "../events.ts";
-import type { Options } from "../options.ts";
 import { drained, isBackedUp } from "../output/streams.ts";
 import type { Transcript } from "../output/transcript.ts";
 import type { Beliefs } from "../server/beliefs.ts";
+import type { Emit } from "../shapes/events.ts";
 import { makeBuiltinSafe } from "../tools/builtins.ts";
 import { guardCalls } from "../tools/guarded-calls.ts";
 import { LoopGuard } from "../tools/loop-guard.ts";
 import { callModel } from "../turn/call-model.ts";
 import { createTurnParts, type TurnParts } from "../turn/parts.ts";
 import { ALREADY_RUNNING } from "../turn/transform/compaction-slot.ts";
+import { unlessAborted } from "../util/async.ts";
 import { crashed, type Ending } from "./ending.ts";
 import { keepHeapSmall } from "./heap.ts";
 import type { Meter } from "./meter.ts";

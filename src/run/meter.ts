@@ -1,9 +1,10 @@
 /** Every request to a model passes here. It adds each to the totals as it ends, and starts none past a budget. */
-import type { Attempt, AttemptResult, MeteredRequest, ModelRequest } from "../attempt-types.ts";
-import type { Totals } from "../events.ts";
-import type { Options } from "../options.ts";
+
+import type { Options } from "../config/options.ts";
 import { emptyTotals, spend } from "../output/totals.ts";
-import type { Api, Model } from "../types.ts";
+import type { Attempt, AttemptResult, MeteredRequest, ModelRequest } from "../shapes/attempt.ts";
+import type { Totals } from "../shapes/events.ts";
+import type { Api, Model } from "../shapes/types.ts";
 import type { Ending } from "./ending.ts";
 import { completedUsage, endedBadly } from "./request-usage.ts";
 import type { Stop } from "./stop.ts";

@@ -1,8 +1,9 @@
 /** What a request used, where the server has not said it all. */
-import type { AttemptResult, MeteredRequest } from "../attempt-types.ts";
+
 import { addText, noWeight, plainTotal, sumOf, weightOf } from "../context/estimate.ts";
-import type { Usage } from "../types.ts";
-import { addUsage, estimatedUsage, promptTokensOf } from "../usage.ts";
+import type { AttemptResult, MeteredRequest } from "../shapes/attempt.ts";
+import type { Usage } from "../shapes/types.ts";
+import { addUsage, estimatedUsage, promptTokensOf } from "../shapes/usage.ts";
 
 export const endedBadly = ({ message }: AttemptResult): boolean =>
   message.stopReason === "error" || message.stopReason === "aborted";

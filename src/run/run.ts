@@ -1,15 +1,16 @@
 /** The life of a run: set up, ask each prompt, let everything settle, and say how it ended. */
-import { unlessAborted } from "../async.ts";
-import type { CommandLine, Prompt } from "../command-line.ts";
+
+import type { CommandLine, Prompt } from "../config/command-line.ts";
 import { killTrackedDetachedChildren } from "../engine/tools.ts";
-import { isBug, messageOf, UsageError } from "../errors.ts";
-import { SETTLED_ENTRY } from "../events.ts";
 import { Mcp } from "../mcp/mcp.ts";
 import { redact } from "../output/secrets.ts";
 import { drained, endErrLine, flushNow, say, seal, writeOut } from "../output/streams.ts";
 import { Transcript } from "../output/transcript.ts";
+import { SETTLED_ENTRY } from "../shapes/events.ts";
+import type { ImageResize } from "../shapes/types.ts";
 import { stopCommands } from "../tools/command.ts";
-import type { ImageResize } from "../types.ts";
+import { unlessAborted } from "../util/async.ts";
+import { isBug, messageOf, UsageError } from "../util/errors.ts";
 import { Conversation } from "./conversation.ts";
 import { crashed, type Ending, FINISHED, settledEvent } from "./ending.ts";
 import type { RunState } from "./host.ts";

@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
-import { toTimerMs } from "../async.ts";
-import { messageOf } from "../errors.ts";
 import { sourceStack } from "../output/stack.ts";
 import { onStdoutClosed, say, writeErr } from "../output/streams.ts";
+import { toTimerMs } from "../util/async.ts";
+import { messageOf } from "../util/errors.ts";
 import { crashed, type Ending } from "./ending.ts";
 import { isOwnError } from "./own-error.ts";
 

@@ -1,4 +1,4 @@
-import type { RetryPolicy } from "../attempt-types.ts";
+import type { RetryPolicy } from "../shapes/attempt.ts";
 import { CONNECT_TIMEOUT_MS } from "../transport/http.ts";
 import type { Failure } from "./failure.ts";
 

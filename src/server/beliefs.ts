@@ -1,7 +1,8 @@
 /** The one record of what the run believes about a model and its server, each belief with its evidence. */
-import type { Belief, ServerRules, ShownBeliefs } from "../events.ts";
-import type { Options } from "../options.ts";
-import type { Api, Model } from "../types.ts";
+
+import type { Options } from "../config/options.ts";
+import type { Belief, ServerRules, ShownBeliefs } from "../shapes/events.ts";
+import type { Api, Model } from "../shapes/types.ts";
 import { WindowBelief } from "./window.ts";
 
 /** What the configuration and the catalogue say about a model. */

@@ -1,5 +1,5 @@
 /** Digs the status, the codes and the server's words out of an error, wherever its SDK has put them. */
-import type { AttemptResult } from "../attempt-types.ts";
+import type { AttemptResult } from "../shapes/attempt.ts";
 
 export interface ErrorFacts {
   status: number | undefined;

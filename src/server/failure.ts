@@ -1,7 +1,7 @@
 /** Sorts a failed request: by status and code first, then by a known wording. */
-import type { AttemptResult, ModelRequest } from "../attempt-types.ts";
-import { isBug, messageOf } from "../errors.ts";
-import type { FailureClass } from "../events.ts";
+import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
+import type { FailureClass } from "../shapes/events.ts";
+import { isBug, messageOf } from "../util/errors.ts";
 import { type ErrorFacts, errorFacts } from "./error-facts.ts";
 import { type KnownWording, type Overflow, readWording } from "./overflow.ts";
 import type { Objection } from "./wordings.ts";

@@ -1,5 +1,6 @@
 /** Asks the configured server, and no other, how large its window is and what it calls the reply limit. */
 
+import type { Api, Model } from "../shapes/types.ts";
 import {
   type Listed,
   LOAD_TIMEOUT_MS,
@@ -9,7 +10,6 @@ import {
   readPage,
   rootOf,
 } from "../transport/pages.ts";
-import type { Api, Model } from "../types.ts";
 
 export interface ProbeListener {
   onAnswer(): void;

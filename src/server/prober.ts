@@ -1,6 +1,7 @@
 /** Decides when a server that the user configured is asked about itself, and how long a request waits for that. */
-import { within } from "../async.ts";
-import type { Api, Model } from "../types.ts";
+
+import type { Api, Model } from "../shapes/types.ts";
+import { within } from "../util/async.ts";
 import type { Beliefs } from "./beliefs.ts";
 import { probeServer } from "./probe.ts";
 

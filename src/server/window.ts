@@ -1,4 +1,4 @@
-import type { Belief, WindowSource } from "../events.ts";
+import type { Belief, WindowSource } from "../shapes/events.ts";
 
 export interface Window extends Belief<number> {
   source: WindowSource;

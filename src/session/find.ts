@@ -1,7 +1,7 @@
 /** Finds sessions by their first line alone, however long they are. */
 import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { SessionHeader } from "../types.ts";
+import type { SessionHeader } from "../shapes/types.ts";
 import { parseEntry } from "./reader.ts";
 
 /** How pi names a session: its start time, then its id. */

@@ -8,7 +8,7 @@ import { onOneLine, parseChanging, parseWithoutKeys, stringify } from "../output
 import type { Key } from "../output/key-finder.ts";
 import { secrets } from "../output/secrets.ts";
 import { warn } from "../output/streams.ts";
-import type { FileEntry } from "../types.ts";
+import type { FileEntry } from "../shapes/types.ts";
 
 const PLACEHOLDER = /\[redacted: [^[\]]*\]/g;
 /** Opening a session needs these before any key is known, and a placeholder key may well be its provider's name. */

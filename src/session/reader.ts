@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { warn } from "../output/streams.ts";
-import { MEGABYTE } from "../text.ts";
-import type { FileEntry, SessionEntry } from "../types.ts";
+import type { FileEntry, SessionEntry } from "../shapes/types.ts";
+import { MEGABYTE } from "../util/text.ts";
 
 /** Just under the longest string that V8 can hold, which is also where stock pi stops. */
 const SESSION_LIMIT = 500 * MEGABYTE;

@@ -1,6 +1,6 @@
 /** pi 1.10.0 writes entries that the engine does not know. A branch shows them in its terms; the file keeps them as they are. */
 import { warn } from "../output/streams.ts";
-import type { AgentMessage, SessionEntry } from "../types.ts";
+import type { AgentMessage, SessionEntry } from "../shapes/types.ts";
 
 /** Changes what the model is sent of an earlier entry. A null replacement leaves it out. */
 interface ContextEdit {

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { appendFileSync, mkdirSync, readFileSync, renameSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf } from "../errors.ts";
-import { JOB_ENTRY } from "../events.ts";
 import { warn } from "../output/streams.ts";
-import type { FileEntry, SessionHeader } from "../types.ts";
+import { JOB_ENTRY } from "../shapes/events.ts";
+import type { FileEntry, SessionHeader } from "../shapes/types.ts";
+import { messageOf } from "../util/errors.ts";
 import type { Claim } from "./claim.ts";
 import { fileNameOf } from "./find.ts";
 import { entryLine } from "./keys.ts";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import { messageOf } from "../errors.ts";
-import type { Emit } from "../events.ts";
-import type { BashOperations, PiTools } from "../types.ts";
+import type { Emit } from "../shapes/events.ts";
+import type { BashOperations, PiTools } from "../shapes/types.ts";
+import { messageOf } from "../util/errors.ts";
 import { type CommandEnd, runCommand } from "./command.ts";
 
 export interface BashSetup {

@@ -1,5 +1,5 @@
-import type { Emit } from "../events.ts";
-import type { PiTools, ToolDefinition, ToolSettings } from "../types.ts";
+import type { Emit } from "../shapes/events.ts";
+import type { PiTools, ToolDefinition, ToolSettings } from "../shapes/types.ts";
 import { safeBash } from "./bash.ts";
 import { type JsonRepair, prepareEdits } from "./edit-arguments.ts";
 import { refuseSpecialFile, safeEdit, safeRead, safeWrite } from "./files.ts";

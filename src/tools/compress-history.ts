@@ -1,4 +1,4 @@
-import type { ToolDefinition } from "../types.ts";
+import type { ToolDefinition } from "../shapes/types.ts";
 
 const REFUSAL = 'compress_history accepts exactly {"confirm": true}';
 

@@ -1,6 +1,6 @@
 /** Small models, and servers' tool parsers, often leave `edits` or its items as JSON text. */
-import type { Emit } from "../events.ts";
-import type { ToolDefinition } from "../types.ts";
+import type { Emit } from "../shapes/events.ts";
+import type { ToolDefinition } from "../shapes/types.ts";
 
 type Parse = (json: string) => unknown;
 type Prepare = NonNullable<ToolDefinition["prepareArguments"]>;

@@ -1,5 +1,5 @@
 /** pi's edit writes back a normalised copy of the whole file. This finds the same matches and changes only them. */
-import type { PiTools } from "../types.ts";
+import type { PiTools } from "../shapes/types.ts";
 
 export interface Edit {
   oldText: string;

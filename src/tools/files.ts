@@ -2,8 +2,8 @@
 import { isUtf8 } from "node:buffer";
 import { accessSync, constants, fstatSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { devNull } from "node:os";
-import { MEGABYTE } from "../text.ts";
-import type { PiTools } from "../types.ts";
+import type { PiTools } from "../shapes/types.ts";
+import { MEGABYTE } from "../util/text.ts";
 import { applyEditsExactly } from "./exact-edit.ts";
 
 /** pi's tools hold a file in memory several times over. */

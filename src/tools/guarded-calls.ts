@@ -1,7 +1,7 @@
-import { unlessAborted } from "../async.ts";
-import type { Emit } from "../events.ts";
-import { isIncomplete } from "../incomplete-arguments.ts";
-import type { AgentTool } from "../types.ts";
+import type { Emit } from "../shapes/events.ts";
+import { isIncomplete } from "../shapes/incomplete-arguments.ts";
+import type { AgentTool } from "../shapes/types.ts";
+import { unlessAborted } from "../util/async.ts";
 
 export interface CallGuard {
   strict: boolean;

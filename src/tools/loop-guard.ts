@@ -1,7 +1,7 @@
 /** Tells a model that repeats itself to no effect that it does, and ends the run if the user set a limit on that. */
 import { stringify } from "safe-stable-stringify";
-import type { Emit, RunEvent } from "../events.ts";
-import type { Options } from "../options.ts";
+import type { Options } from "../config/options.ts";
+import type { Emit, RunEvent } from "../shapes/events.ts";
 import { hasBackgroundProcess } from "./command.ts";
 import { NOT_RUN } from "./guarded-calls.ts";
 import { Repeats, type Repetition } from "./repeats.ts";

@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { closeSync, fstatSync, ftruncateSync, openSync, readSync, writeSync } from "node:fs";
 import { devNull } from "node:os";
 import type { Readable } from "node:stream";
-import { within } from "../async.ts";
 import { LOG_LIMIT, newLogPath } from "../output/command-log.ts";
+import { within } from "../util/async.ts";
 
 const SIZE_CHECK_MS = 50;
 /** How long the last line waits for the output before it, where a service keeps the pipes open. */

@@ -1,5 +1,5 @@
 /** The HTTP side of one attempt. pi keeps only an error's message, so the status, headers and body are noted here. */
-import type { HttpRefusal } from "../attempt-types.ts";
+import type { HttpRefusal } from "../shapes/attempt.ts";
 import { askModel, patientFetch } from "./network.ts";
 import { readErrorBody, type WatchedStream, watchStream } from "./reply-body.ts";
 

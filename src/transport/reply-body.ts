@@ -1,5 +1,5 @@
 /** Watches a response's body on its way to the provider's SDK. */
-import { MEGABYTE } from "../text.ts";
+import { MEGABYTE } from "../util/text.ts";
 
 export interface RawResponse {
   status: number;

@@ -3,8 +3,8 @@
  * run's CPU and memory, so for chat completions the history is converted and encoded only from the first changed turn.
  */
 
-import { sharedLength } from "../prefix.ts";
-import type { Context, Message } from "../types.ts";
+import type { Context, Message } from "../shapes/types.ts";
+import { sharedLength } from "../util/prefix.ts";
 
 /** The same bytes as `JSON.stringify`, in pieces that are valid until the next request is built. */
 export class EncodedBody {

@@ -1,10 +1,11 @@
 /** One model call. To pi's loop it is a single stream; inside, it tries until it has a whole reply. */
-import { unlessAborted } from "../async.ts";
-import type { Attempt, AttemptResult, ModelRequest } from "../attempt-types.ts";
-import type { GiveUp } from "../events.ts";
+
 import { drained, isBackedUp } from "../output/streams.ts";
-import { abortedReply, blankReply, failedReply, finalEvent } from "../replies.ts";
-import type { AssistantMessage, AssistantMessageEvent } from "../types.ts";
+import type { Attempt, AttemptResult, ModelRequest } from "../shapes/attempt.ts";
+import type { GiveUp } from "../shapes/events.ts";
+import { abortedReply, blankReply, failedReply, finalEvent } from "../shapes/replies.ts";
+import type { AssistantMessage, AssistantMessageEvent } from "../shapes/types.ts";
+import { unlessAborted } from "../util/async.ts";
 import type { TurnParts } from "./parts.ts";
 import { prepare } from "./prepare.ts";
 import { roomToDemand } from "./remedies/nudges.ts";

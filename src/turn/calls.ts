@@ -1,7 +1,7 @@
 /** Checks a reply's tool calls before they run and enter the history. */
 import { randomUUID } from "node:crypto";
-import { isIncomplete, markIncomplete } from "../incomplete-arguments.ts";
-import type { AssistantMessage, ToolCall } from "../types.ts";
+import { isIncomplete, markIncomplete } from "../shapes/incomplete-arguments.ts";
+import type { AssistantMessage, ToolCall } from "../shapes/types.ts";
 
 /** The strictest rule on a call's name: OpenAI's and Bedrock's. */
 const LONGEST_NAME = 64;

@@ -1,7 +1,8 @@
 /** What an answered request teaches about the server. */
-import type { AttemptResult } from "../attempt-types.ts";
+
 import { warn } from "../output/streams.ts";
-import { promptTokensOf } from "../usage.ts";
+import type { AttemptResult } from "../shapes/attempt.ts";
+import { promptTokensOf } from "../shapes/usage.ts";
 import type { TurnParts } from "./parts.ts";
 import type { PreparedRequest } from "./prepare.ts";
 

@@ -1,10 +1,10 @@
+import type { Options } from "../config/options.ts";
 import { type Budget, budgetFor, roomToThink } from "../context/budget.ts";
 import { TokenEstimator } from "../context/token-estimator.ts";
 import type { SessionConfig } from "../engine/session-config.ts";
-import type { Options } from "../options.ts";
 import { Beliefs } from "../server/beliefs.ts";
 import { PROBED_APIS, Prober } from "../server/prober.ts";
-import type { Api, Model } from "../types.ts";
+import type { Api, Model } from "../shapes/types.ts";
 import type { PreparedRequest } from "./prepare.ts";
 import { shapeModel } from "./shape.ts";
 

@@ -1,9 +1,10 @@
 /** What one session's model calls work with. */
+
+import type { Options } from "../config/options.ts";
 import { CutHistory } from "../context/cut-history.ts";
 import type { Locate } from "../context/elide.ts";
 import { Outgoing } from "../context/outgoing.ts";
 import type { EnginePort } from "../engine/port.ts";
-import type { Options } from "../options.ts";
 import type { Beliefs } from "../server/beliefs.ts";
 import { ModelStates } from "./model-state.ts";
 import { ContextStatus } from "./status.ts";

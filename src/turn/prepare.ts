@@ -1,9 +1,10 @@
 /** Makes a request of what the transform returned. This is the one place that decides its reply limit. */
-import type { ModelRequest } from "../attempt-types.ts";
+
+import type { Options } from "../config/options.ts";
 import { replyRoom, SMALLEST_REPLY } from "../context/budget.ts";
-import type { GiveUp } from "../events.ts";
-import type { Options } from "../options.ts";
 import { warn } from "../output/streams.ts";
+import type { ModelRequest } from "../shapes/attempt.ts";
+import type { GiveUp } from "../shapes/events.ts";
 import { shapeRequest, withReplyLimit } from "./shape.ts";
 import { cureForSmallWindow, type MeasuredRequest, whyTaskCannotFit } from "./transform/measure.ts";
 

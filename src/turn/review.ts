@@ -1,7 +1,8 @@
 /** Judges a turn's attempt in the light of what is believed about the server, and learns from it. */
-import type { AttemptResult } from "../attempt-types.ts";
+
 import type { Failure } from "../server/failure.ts";
-import { promptTokensOf } from "../usage.ts";
+import type { AttemptResult } from "../shapes/attempt.ts";
+import { promptTokensOf } from "../shapes/usage.ts";
 import { makeSendable } from "./calls.ts";
 import { learnFromAnswer } from "./learn.ts";
 import type { TurnParts } from "./parts.ts";

@@ -1,9 +1,10 @@
 /** Fits a request to the rules that its server is believed to have. With no rules, it is left as pi made it. */
-import type { ModelRequest } from "../attempt-types.ts";
+
 import { lacksRoomToThink } from "../context/budget.ts";
 import { withPromptsJoined } from "../context/outgoing.ts";
-import type { ServerRules } from "../events.ts";
-import type { Api, Model } from "../types.ts";
+import type { ModelRequest } from "../shapes/attempt.ts";
+import type { ServerRules } from "../shapes/events.ts";
+import type { Api, Model } from "../shapes/types.ts";
 
 export function shapeModel(model: Model<Api>, rules: Partial<ServerRules>): Model<Api> {
   const compat = {

@@ -1,6 +1,6 @@
 /** Writes the `context_status` event. */
 import type { EnginePort } from "../engine/port.ts";
-import type { ContextStatusEvent } from "../events.ts";
+import type { ContextStatusEvent } from "../shapes/events.ts";
 import type { ModelStates } from "./model-state.ts";
 import type { PreparedRequest } from "./prepare.ts";
 import type { CompactionSlot } from "./transform/compaction-slot.ts";

@@ -1,9 +1,10 @@
 /** Tells a whole reply from a broken one. */
-import type { AttemptResult, ModelRequest } from "../attempt-types.ts";
+
 import { redactError } from "../output/secrets.ts";
 import { classify, type Failure } from "../server/failure.ts";
-import { oneLine } from "../text.ts";
-import type { AssistantMessage } from "../types.ts";
+import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
+import type { AssistantMessage } from "../shapes/types.ts";
+import { oneLine } from "../util/text.ts";
 import { callsIn, hasWholeCalls, markBrokenCalls } from "./calls.ts";
 import { endsInCall } from "./text-call.ts";
 

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { flagName, OWN_OPTIONS, PI_FLAGS } from "../../src/options.ts";
+import { flagName, OWN_OPTIONS, PI_FLAGS } from "../../src/config/options.ts";
 import { bash, ROOT, sandbox, scenario, TASK } from "../support/sandbox.ts";
 import { likeStockPi } from "./oracle.ts";
 import { lastRequest, prompts, systemPrompt, toolNames } from "./requests.ts";

@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { between, pick, seeded } from "../../scripts/scripted/samples.ts";
 import { parseCommandLine } from "../../src/cli/parse.ts";
 import { isReserved } from "../../src/cli/words.ts";
-import { commaList } from "../../src/command-line.ts";
-import { PI_FLAGS } from "../../src/options.ts";
+import { commaList } from "../../src/config/command-line.ts";
+import { PI_FLAGS } from "../../src/config/options.ts";
 
 const VALUES = ["007", "1e3", "true", "", "a=b", '"quoted"', "--help", "-x", "- item", "--", "---", "@file", "a, b"];
 const LOOSE_WORDS = [

@@ -29,7 +29,7 @@ HARBORS_OWN = {"base-url", "model-api"}
 
 def own_options():
     """Every option of the built file's table, as `name: value label`, which is empty for a switch."""
-    source = "import { OWN_OPTIONS as all, flagName } from './src/options.ts';"
+    source = "import { OWN_OPTIONS as all, flagName } from './src/config/options.ts';"
     source += "console.log(JSON.stringify(Object.entries(all).map(([key, { type }]) => [flagName(key), type.label])))"
     listed = subprocess.check_output(
         [NODE, "--import", "tsx", "--input-type=module", "-e", source], cwd=BUILT.parents[1]

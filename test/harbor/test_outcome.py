@@ -25,7 +25,7 @@ def documented_endings():
 
 
 def failure_classes():
-    union = re.search(r"type FailureClass =(.+?);", (ROOT / "src/events.ts").read_text(), re.DOTALL)[1]
+    union = re.search(r"type FailureClass =(.+?);", (ROOT / "src/shapes/events.ts").read_text(), re.DOTALL)[1]
     return re.findall(r'"(\w+)"', union)
 
 

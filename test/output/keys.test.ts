@@ -4,7 +4,7 @@ import { safeJson } from "../../src/output/json-line.ts";
 import { keepSecret, redact } from "../../src/output/secrets.ts";
 import { SplitKeyJoiner } from "../../src/output/split-keys.ts";
 import { entryLine, restoreKeys } from "../../src/session/keys.ts";
-import { oneLine } from "../../src/text.ts";
+import { oneLine } from "../../src/util/text.ts";
 
 const START = "sk-ant-api03-";
 const RANDOM = "Zq7Lm2Xv9Kd4_Tb8Wn1Rc6Hy3Jf5Gp0S";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { blankReply, failedReply } from "../../src/replies.ts";
 import { classify } from "../../src/server/failure.ts";
+import { blankReply, failedReply } from "../../src/shapes/replies.ts";
 
 const MODEL = { api: "openai-completions", provider: "p", id: "m", baseUrl: "http://127.0.0.1:1/v1" };
 

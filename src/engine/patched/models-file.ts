@@ -1,4 +1,4 @@
-import { readConfigFile } from "../../config-file.ts";
+import { readConfigFile } from "../../config/config-file.ts";
 
 /** What a user may write about a model, under `models` or `modelOverrides`. */
 export interface ModelEntry {

@@ -1,4 +1,4 @@
-export { markIncomplete } from "../../incomplete-arguments.ts";
+export { markIncomplete } from "../../shapes/incomplete-arguments.ts";
 
 interface OpenCall {
   id: string;

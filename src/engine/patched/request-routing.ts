@@ -1,8 +1,8 @@
 /** Where pi-ai's `stream` and `streamSimple` hand a model over to the successor, which is loaded only then. */
 import type { AuthResult } from "@earendil-works/pi-ai";
 import { type AssistantMessageEventStream, type Context, createAssistantMessageEventStream } from "@mariozechner/pi-ai";
-import { messageOf } from "../../errors.ts";
-import { blankReply, failedReply, finalEvent } from "../../replies.ts";
+import { blankReply, failedReply, finalEvent } from "../../shapes/replies.ts";
+import { messageOf } from "../../util/errors.ts";
 import type { ProviderOptions } from "../attempt.ts";
 import type { AnyModel } from "../successor/model.ts";
 

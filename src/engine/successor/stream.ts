@@ -21,7 +21,7 @@ import {
   registerSessionResourceCleanup,
   type Tool,
 } from "@mariozechner/pi-ai";
-import { markIncomplete } from "../../incomplete-arguments.ts";
+import { markIncomplete } from "../../shapes/incomplete-arguments.ts";
 import type { RoutedOptions, StreamKind } from "../patched/request-routing.ts";
 import { authorise } from "./auth.ts";
 import { successorProvider } from "./bundled.ts";

@@ -1,6 +1,6 @@
 import { accessSync, constants, mkdirSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { messageOf, UsageError } from "../../errors.ts";
+import { messageOf, UsageError } from "../../util/errors.ts";
 
 /** The file of --output-last-message. A reader finds what was there before, or the whole answer. */
 export class AnswerFile {

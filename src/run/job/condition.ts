@@ -1,4 +1,4 @@
-import type { FinishConditionEvent } from "../../events.ts";
+import type { FinishConditionEvent } from "../../shapes/events.ts";
 
 export interface Finding {
   passed: boolean;

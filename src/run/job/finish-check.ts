@@ -3,10 +3,10 @@ import { stripVTControlCharacters } from "node:util";
 import { PI_TOOLS } from "../../engine/tools.ts";
 import { Tail } from "../../output/command-log.ts";
 import { redact } from "../../output/secrets.ts";
-import { lastChars } from "../../text.ts";
+import type { ToolSettings } from "../../shapes/types.ts";
 
 import { runCommand } from "../../tools/command.ts";
-import type { ToolSettings } from "../../types.ts";
+import { lastChars } from "../../util/text.ts";
 import type { Condition } from "./condition.ts";
 
 /** A test runner's summary and a failure or two, which a small window still has room for. */

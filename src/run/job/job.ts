@@ -1,11 +1,11 @@
 /** What a run gains from the options for jobs: conditions on finishing, a file for the answer, restarts, progress. */
-import type { CommandLine, Note, Prompt } from "../../command-line.ts";
-import { messageOf, UsageError } from "../../errors.ts";
-import type { AgentSettledEvent } from "../../events.ts";
+import type { CommandLine, Note, Prompt } from "../../config/command-line.ts";
 import { Progress } from "../../output/progress.ts";
 import { redact } from "../../output/secrets.ts";
 import { say, warn } from "../../output/streams.ts";
-import { lastChars } from "../../text.ts";
+import type { AgentSettledEvent } from "../../shapes/events.ts";
+import { messageOf, UsageError } from "../../util/errors.ts";
+import { lastChars } from "../../util/text.ts";
 import type { Conversation } from "../conversation.ts";
 import type { Ending } from "../ending.ts";
 import type { RunState } from "../host.ts";

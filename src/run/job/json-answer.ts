@@ -1,4 +1,4 @@
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../util/errors.ts";
 
 /** `text` is the JSON as the model wrote it, so a number keeps all its digits. */
 export type JsonAnswer = { text: string; value: unknown } | { error: string };

@@ -2,15 +2,16 @@
  * What a restartable job has done and used, kept in its session as custom entries. Each holds the whole state, and is
  * written before the step that it allows for, so the latest one is right whenever the process is killed.
  */
-import { toTimerMs } from "../../async.ts";
-import type { AttemptResult, MeteredRequest } from "../../attempt-types.ts";
-import type { Prompt } from "../../command-line.ts";
+
+import type { Prompt } from "../../config/command-line.ts";
 import type { EnginePort } from "../../engine/port.ts";
-import { UsageError } from "../../errors.ts";
-import { JOB_ENTRY, type JobTotals, type Totals } from "../../events.ts";
 import { emptyTotals, spend, sumTotals } from "../../output/totals.ts";
-import type { SessionEntry } from "../../types.ts";
-import { estimatedUsage } from "../../usage.ts";
+import type { AttemptResult, MeteredRequest } from "../../shapes/attempt.ts";
+import { JOB_ENTRY, type JobTotals, type Totals } from "../../shapes/events.ts";
+import type { SessionEntry } from "../../shapes/types.ts";
+import { estimatedUsage } from "../../shapes/usage.ts";
+import { toTimerMs } from "../../util/async.ts";
+import { UsageError } from "../../util/errors.ts";
 import type { Ending } from "../ending.ts";
 import type { RunState } from "../host.ts";
 import type { RequestWatcher } from "../meter.ts";

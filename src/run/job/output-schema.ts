@@ -5,10 +5,10 @@ import { Ajv2019 } from "ajv/dist/2019.js";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import Ajv04 from "ajv-draft-04";
 import addFormats from "ajv-formats";
-import { readConfigFile } from "../../config-file.ts";
-import { messageOf, UsageError } from "../../errors.ts";
+import { readConfigFile } from "../../config/config-file.ts";
 import { warn } from "../../output/streams.ts";
-import { MEGABYTE, oneLine } from "../../text.ts";
+import { messageOf, UsageError } from "../../util/errors.ts";
+import { MEGABYTE, oneLine } from "../../util/text.ts";
 import type { Condition } from "./condition.ts";
 import { jsonIn } from "./json-answer.ts";
 

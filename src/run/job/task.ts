@@ -1,7 +1,7 @@
 /** Tells whether a start was given the same task as the job's first one. */
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
-import type { Prompt } from "../../command-line.ts";
+import type { Prompt } from "../../config/command-line.ts";
 
 /** Digests of what a start was given. */
 export interface Task {

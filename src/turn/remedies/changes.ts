@@ -6,7 +6,7 @@ import type { Item } from "../../context/plan.ts";
 import { setAside } from "../../context/repairs.ts";
 import { sumOf } from "../../context/token-estimator.ts";
 import type { Objection } from "../../server/wordings.ts";
-import type { AgentMessage } from "../../types.ts";
+import type { AgentMessage } from "../../shapes/types.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
 import { shapeRequest, withReplyLimit } from "../shape.ts";

@@ -1,8 +1,9 @@
 /** Sends requests only to see whether the server takes them. */
-import type { ModelRequest } from "../../attempt-types.ts";
+
 import type { EnginePort } from "../../engine/port.ts";
 import type { Failure } from "../../server/failure.ts";
-import { addUsage, estimatedUsage, noUsage, promptTokensOf } from "../../usage.ts";
+import type { ModelRequest } from "../../shapes/attempt.ts";
+import { addUsage, estimatedUsage, noUsage, promptTokensOf } from "../../shapes/usage.ts";
 import { judge } from "../verdict.ts";
 
 export interface Experiment {

@@ -1,5 +1,5 @@
 /** Asks again after a reply that neither acts nor answers, within one model call. */
-import type { AssistantMessage } from "../../types.ts";
+import type { AssistantMessage } from "../../shapes/types.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
 import type { Demand } from "../transform/transform.ts";

@@ -1,7 +1,7 @@
 /** Makes each request smaller than the one that was refused as too large, within one model call. */
 import type { Failure } from "../../server/failure.ts";
 import type { Overflow } from "../../server/overflow.ts";
-import { oneLine } from "../../text.ts";
+import { oneLine } from "../../util/text.ts";
 import type { TurnParts } from "../parts.ts";
 import { overflowed, type PreparedRequest, type TooLarge } from "../prepare.ts";
 import { RESEND, type Remedy } from "./remedy.ts";

@@ -1,9 +1,10 @@
 /** Chooses what to do about each attempt that brought no whole reply, within one model call. */
-import type { AttemptResult } from "../../attempt-types.ts";
-import type { GiveUp } from "../../events.ts";
+
 import { type Failure, isSameFailure } from "../../server/failure.ts";
 import { type Overflow, readOverflow } from "../../server/overflow.ts";
 import type { Objection } from "../../server/wordings.ts";
+import type { AttemptResult } from "../../shapes/attempt.ts";
+import type { GiveUp } from "../../shapes/events.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest, TooLarge } from "../prepare.ts";
 import type { Unfinished } from "../verdict.ts";

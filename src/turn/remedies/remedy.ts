@@ -1,4 +1,4 @@
-import type { GiveUp } from "../../events.ts";
+import type { GiveUp } from "../../shapes/events.ts";
 import type { Demand } from "../transform/transform.ts";
 
 /** Runs once the failed reply is on record, and says what the transform must do before the next attempt. */

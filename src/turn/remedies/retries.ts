@@ -1,8 +1,8 @@
 /** Waits out a failure that may pass, within one model call. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { MAX_TIMER_MS } from "../../async.ts";
 import { Backoff } from "../../server/backoff.ts";
 import type { Failure } from "../../server/failure.ts";
+import { MAX_TIMER_MS } from "../../util/async.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
 import type { Remedy } from "./remedy.ts";

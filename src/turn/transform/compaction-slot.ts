@@ -1,7 +1,7 @@
 /** A session has one compaction at a time, whoever asks: the transform, an extension or the model. */
 import { CANCELLED, type Compaction } from "../../engine/compaction.ts";
-import type { ContextStatusEvent } from "../../events.ts";
-import { oneLine } from "../../text.ts";
+import type { ContextStatusEvent } from "../../shapes/events.ts";
+import { oneLine } from "../../util/text.ts";
 
 export interface CompactionRequest {
   instructions: string | undefined;

@@ -1,5 +1,6 @@
 /** Hands pi's compaction our cut, and a summary or a digest of what goes. */
-import { unlessAborted, within } from "../../async.ts";
+
+import type { Options } from "../../config/options.ts";
 import { digest, shortRecord } from "../../context/digest.ts";
 import type { Compact, Item } from "../../context/plan.ts";
 import { quotable } from "../../context/repairs.ts";
@@ -7,9 +8,9 @@ import { withTask } from "../../context/task-note.ts";
 import { sumOf } from "../../context/token-estimator.ts";
 import { CANCELLED, type Compaction, type CompactionJob, type Summary } from "../../engine/compaction.ts";
 import type { EnginePort } from "../../engine/port.ts";
-import type { Options } from "../../options.ts";
 import { warn } from "../../output/streams.ts";
-import type { FileLists } from "../../types.ts";
+import type { FileLists } from "../../shapes/types.ts";
+import { unlessAborted, within } from "../../util/async.ts";
 import type { CompactionSlot } from "./compaction-slot.ts";
 import type { MeasuredRequest } from "./measure.ts";
 import { Summariser, type SummaryOutcome } from "./summariser.ts";

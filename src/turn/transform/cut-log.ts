@@ -3,11 +3,11 @@ import type { Change, CutHistory } from "../../context/cut-history.ts";
 import type { Edit } from "../../context/elide.ts";
 import { restoreEdit, type SavedEdit, saveEdit } from "../../context/saved-edits.ts";
 import type { EnginePort } from "../../engine/port.ts";
-import { messageOf } from "../../errors.ts";
-import { PRUNE_ENTRY } from "../../events.ts";
 import { warn } from "../../output/streams.ts";
-import type { AgentMessage, SessionEntry } from "../../types.ts";
-import { promptTokensOf } from "../../usage.ts";
+import { PRUNE_ENTRY } from "../../shapes/events.ts";
+import type { AgentMessage, SessionEntry } from "../../shapes/types.ts";
+import { promptTokensOf } from "../../shapes/usage.ts";
+import { messageOf } from "../../util/errors.ts";
 import { type ElidedFiles, holdsPart } from "./elided-files.ts";
 
 /** The `customType` of these entries. */

@@ -1,4 +1,6 @@
 /** Carries out the plan, rung by rung, until the request fits. */
+
+import type { Options } from "../../config/options.ts";
 import type { CutHistory } from "../../context/cut-history.ts";
 import { type Edit, Elider } from "../../context/elide.ts";
 import {
@@ -12,8 +14,7 @@ import {
 import { sumOf } from "../../context/token-estimator.ts";
 import type { Compaction } from "../../engine/compaction.ts";
 import type { EnginePort } from "../../engine/port.ts";
-import { type Elided, PRUNE_ENTRY } from "../../events.ts";
-import type { Options } from "../../options.ts";
+import { type Elided, PRUNE_ENTRY } from "../../shapes/events.ts";
 import type { ModelState } from "../model-state.ts";
 import type { CompactionOrder, Compactor } from "./compactor.ts";
 import { CutLog } from "./cut-log.ts";

@@ -2,10 +2,10 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import type { Edit, Locate } from "../../context/elide.ts";
 import type { Part } from "../../context/parts.ts";
-import { messageOf } from "../../errors.ts";
 import { scratchPath } from "../../output/scratch.ts";
 import { warn } from "../../output/streams.ts";
-import type { AgentMessage } from "../../types.ts";
+import type { AgentMessage } from "../../shapes/types.ts";
+import { messageOf } from "../../util/errors.ts";
 
 const bytesOf = ({ kind, text }: Part): Buffer => Buffer.from(text, kind === "images" ? "base64" : "utf8");
 

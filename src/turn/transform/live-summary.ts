@@ -1,5 +1,6 @@
 /** A request for a summary that only adds to the last live request, so that the server has nearly all of it cached. */
-import type { ModelRequest } from "../../attempt-types.ts";
+
+import type { Options } from "../../config/options.ts";
 import { ANTHROPIC_APIS, lacksRoomToThink } from "../../context/budget.ts";
 import { Outgoing } from "../../context/outgoing.ts";
 import { withOwnWords } from "../../context/own-words.ts";
@@ -7,9 +8,9 @@ import { withoutThinking } from "../../context/repairs.ts";
 import { lengthLimit, summaryInstruction } from "../../context/summary-text.ts";
 import { sumOf } from "../../context/token-estimator.ts";
 import type { EnginePort } from "../../engine/port.ts";
-import type { Options } from "../../options.ts";
-import { sharedLength } from "../../prefix.ts";
-import type { AgentMessage } from "../../types.ts";
+import type { ModelRequest } from "../../shapes/attempt.ts";
+import type { AgentMessage } from "../../shapes/types.ts";
+import { sharedLength } from "../../util/prefix.ts";
 import { type PreparedRequest, prepare } from "../prepare.ts";
 import type { MeasuredRequest } from "./measure.ts";
 

@@ -5,8 +5,8 @@ import type { Item } from "../../context/plan.ts";
 import { promptsOf } from "../../context/session-prompts.ts";
 import { sumOf } from "../../context/token-estimator.ts";
 import type { EnginePort } from "../../engine/port.ts";
-import type { AgentMessage, Context } from "../../types.ts";
-import { promptTokensOf } from "../../usage.ts";
+import type { AgentMessage, Context } from "../../shapes/types.ts";
+import { promptTokensOf } from "../../shapes/usage.ts";
 import type { ModelState, ModelStates } from "../model-state.ts";
 
 export interface MeasuredRequest {

@@ -1,7 +1,8 @@
 /** Runs the compactions that an extension or the model asks for, between turns. */
-import { within } from "../../async.ts";
+
 import type { Compaction } from "../../engine/compaction.ts";
 import type { EnginePort } from "../../engine/port.ts";
+import { within } from "../../util/async.ts";
 import type { CompactionSlot } from "./compaction-slot.ts";
 
 /** An extension may be awaiting, inside its event handler, the very compaction that waits for its handler. */

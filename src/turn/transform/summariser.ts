@@ -1,16 +1,16 @@
 /** Asks the model for a summary, in a request that fits, and leaves it alone for a while after it fails. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ModelRequest } from "../../attempt-types.ts";
+import type { Options } from "../../config/options.ts";
 import { lacksRoomToThink } from "../../context/budget.ts";
 import { clipText } from "../../context/elide.ts";
 import { hasSubstance, lengthLimit, ownPartOf, shortened } from "../../context/summary-text.ts";
 import type { EnginePort } from "../../engine/port.ts";
 import { conversationText, summarise } from "../../engine/summary.ts";
-import { messageOf } from "../../errors.ts";
-import type { Options } from "../../options.ts";
 import { warn } from "../../output/streams.ts";
-import type { AssistantMessage, Usage } from "../../types.ts";
-import { addUsage, noUsage } from "../../usage.ts";
+import type { ModelRequest } from "../../shapes/attempt.ts";
+import type { AssistantMessage, Usage } from "../../shapes/types.ts";
+import { addUsage, noUsage } from "../../shapes/usage.ts";
+import { messageOf } from "../../util/errors.ts";
 import { callsIn } from "../calls.ts";
 import { endsInCall } from "../text-call.ts";
 import { judge, toolNames } from "../verdict.ts";

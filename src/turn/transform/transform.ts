@@ -1,8 +1,9 @@
 /** The agent's `transformContext`: run the extensions' hooks, measure, and cut where the request is too large. */
+
+import type { Options } from "../../config/options.ts";
 import { withRoomFor } from "../../context/budget.ts";
 import type { Edit } from "../../context/elide.ts";
 import type { EnginePort } from "../../engine/port.ts";
-import type { Options } from "../../options.ts";
 import type { ModelStates } from "../model-state.ts";
 import type { ContextStatus } from "../status.ts";
 import type { Cuts } from "./cuts.ts";

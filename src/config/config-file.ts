@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { type ParseError, parse, printParseErrorCode } from "jsonc-parser";
-import { decodeText } from "./text.ts";
+import { decodeText } from "../util/text.ts";
 
 function readIfThere(path: string): Buffer | undefined {
   try {

@@ -1,5 +1,5 @@
 /** The values of `--catalogue` and `--sampling`. */
-import manifest from "../package.json" with { type: "json" };
+import manifest from "../../package.json" with { type: "json" };
 
 export const ENGINE_VERSION = manifest.devDependencies["@mariozechner/pi-ai"];
 export const SUCCESSOR_VERSION = manifest.devDependencies["@earendil-works/pi-ai"];

@@ -1,6 +1,7 @@
 /** What the user asked for, once `cli` has parsed it. */
+
+import type { ImageContent } from "../shapes/types.ts";
 import type { Options, PI_FLAGS } from "./options.ts";
-import type { ImageContent } from "./types.ts";
 
 type FlagValue<Kind> = Kind extends "switch" ? true : Kind extends "list" ? string[] : string;
 export type PiFlags = { [Name in keyof typeof PI_FLAGS]?: FlagValue<(typeof PI_FLAGS)[Name]["kind"]> };
