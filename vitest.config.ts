@@ -1,7 +1,5 @@
-import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
-
-const piDist = fileURLToPath(new URL("node_modules/@mariozechner/pi-coding-agent/dist", import.meta.url));
+import { NEWER_PI } from "./src/config/engines.ts";
 
 /** Suites that need outside programs have a command of their own. */
 const OUTSIDE_SUITES = ["real", "harbor"];
@@ -10,17 +8,25 @@ const OUTSIDE_SUITES = ["real", "harbor"];
 const SLOW = [
   "test/**/*.slow.test.ts",
   "test/drop-in/{command-line,extensions,grammar,models,packages,proxy,resources,runs,sessions}.test.ts",
-  "test/drop-in/{later-api,session-id}.test.ts",
+  "test/drop-in/session-id.test.ts",
   "test/faults/{commands,config,input-limits,other-apis,retries,sessions,shared-sessions,stdio,stopping}.test.ts",
   "test/providers/{edited-history,faults,healthy,models-file,strict-servers}.test.ts",
   "test/report/{input,real-runs}.test.ts",
 ];
 
+/** Tests that start no engine, or choose their own, and so run once. Every other file runs on both engines. */
+const ONCE = [
+  "test/{engine,package,report,support,transport}/**",
+  "test/context/{properties,properties.slow,readings,token-estimator}.test.ts",
+  "test/server/overflow.test.ts",
+];
+
+const ALL = ["test/**/*.test.ts"];
 const outside = OUTSIDE_SUITES.map((name) => `test/${name}/**`);
 const project = (name: string, test: object) => ({ extends: true as const, test: { name, ...test } });
+const needsNode24 = { globalSetup: "test/support/install-node.ts" };
 
 export default defineConfig({
-  resolve: { alias: { "pi-dist": piDist } },
   test: {
     maxWorkers: "100%",
     // The product runs in processes of its own, so files can share a worker, and with it the loaded tokenizer.
@@ -28,8 +34,14 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     projects: [
-      project("main", { include: ["test/**/*.test.ts"], exclude: [...outside, ...SLOW] }),
-      project("slow", { include: SLOW, exclude: outside }),
+      project("main", { include: ALL, exclude: [...outside, ...SLOW] }),
+      project("slow", { include: SLOW, exclude: outside, ...needsNode24 }),
+      project("newer", {
+        include: ALL,
+        exclude: [...outside, ...ONCE],
+        env: { TEST_ENGINE: NEWER_PI },
+        ...needsNode24,
+      }),
       ...OUTSIDE_SUITES.map((name) =>
         project(name, { include: [`test/${name}/**/*.test.ts`], testTimeout: 900_000, hookTimeout: 900_000 }),
       ),

@@ -1,28 +1,24 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { relative } from "node:path";
-import { build, type OnLoadResult, type Plugin } from "esbuild";
+import { type BuildOptions, build, type OnLoadResult, type Plugin } from "esbuild";
 
 /**
- * Import prefixes that embed a file: `text:` as a string, `browser:` as a bundled script, and `asset:` as the name to
- * pass to `embedded.read`. The inputs of browser scripts are added to `inputs`, for the licence notices.
+ * Import prefixes that embed a file: `text:` as a string, `browser:` and `worker:` as a bundled script, and `asset:`
+ * as the name to pass to `embedded.read`. The inputs of scripts are added to `inputs`, for the licence notices.
  */
 export function assetsPlugin(root: string, inputs: Set<string>): Plugin {
+  async function script(path: string, options: BuildOptions): Promise<OnLoadResult> {
+    const settings = { absWorkingDir: root, entryPoints: [path], bundle: true, minify: true, ...options };
+    const { outputFiles, metafile } = await build({ ...settings, write: false, metafile: true });
+    for (const input of Object.keys(metafile.inputs)) inputs.add(input);
+    return { contents: outputFiles[0]?.text, loader: "text" };
+  }
   const loaders: Record<string, (path: string) => Promise<OnLoadResult>> = {
     text: async (path) => ({ contents: readFileSync(path), loader: "text" }),
     asset: async (path) => ({ contents: readFileSync(path), loader: "file" }),
-    browser: async (path) => {
-      const { outputFiles, metafile } = await build({
-        absWorkingDir: root,
-        entryPoints: [path],
-        bundle: true,
-        minify: true,
-        write: false,
-        metafile: true,
-      });
-      for (const input of Object.keys(metafile.inputs)) inputs.add(input);
-      return { contents: outputFiles[0]?.text, loader: "text" };
-    },
+    browser: (path) => script(path, {}),
+    worker: (path) => script(path, { platform: "node", format: "esm" }),
   };
   return {
     name: "assets",

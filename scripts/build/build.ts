@@ -1,26 +1,28 @@
 /** Writes the one file: a small loader, the chunks in brotli, and the licence notices. */
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build, type Metafile, type OutputFile, transform } from "esbuild";
+import { build, type Metafile, type OutputFile, transform, version } from "esbuild";
 import manifest from "../../package.json" with { type: "json" };
 import { assetsPlugin } from "./assets.ts";
-import { chunksPlugin, NAMED_CHUNKS } from "./chunks.ts";
-import { compress } from "./compress.ts";
+import { BuildCache } from "./cache.ts";
+import { namedChunks } from "./chunks.ts";
+import { compress, QUALITY } from "./compress.ts";
 import { licenceComment } from "./licences.ts";
-import { patchesPlugin } from "./patches.ts";
+import { patchedFiles } from "./patches.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const TARGET = "node20";
 /** Chunks that are at least this much ours or pi's keep a source map. Maps for the libraries would take a megabyte. */
 const MAPPED_SHARE = 0.05;
-const MAPPED_SOURCES = /^(src|bin)\/|@mariozechner\/pi-(ai|agent-core|coding-agent\/dist\/core)/;
+const MAPPED_SOURCES = /^(src|bin)\/|@(mariozechner|earendil-works)\/pi-(ai|agent-core|coding-agent\/dist\/core)/;
 /** Loaded inside a `try`. */
 const OPTIONAL_MODULES = ["koffi", "@mariozechner/clipboard", "bufferutil", "utf-8-validate", "node:sqlite"];
 /** Half a megabyte of JavaScript engine behind Bedrock's proxy agent, for an HTTPS_PROXY that pi refuses at start-up. */
 const PAC_PROXIES = "pac-proxy-agent";
 
 type Part = [name: string, content: string | Uint8Array];
+type Packed = [name: string, base64: string];
 
 /** esbuild splits only ES modules, and only CommonJS can be loaded synchronously from a string. */
 async function toCommonJs(chunk: OutputFile, sourceMap: string, metafile: Metafile): Promise<Part[]> {
@@ -52,12 +54,17 @@ async function toCommonJs(chunk: OutputFile, sourceMap: string, metafile: Metafi
   return [[name, (await transform(code, { target: TARGET, minify: true })).code]];
 }
 
-async function bundle(inputs: Set<string>): Promise<Part[]> {
+const packAll = (parts: Part[]): Promise<Packed[]> =>
+  Promise.all(parts.map(async ([name, content]): Promise<Packed> => [name, await compress(content)]));
+
+async function bundle(inputs: Set<string>, cache: BuildCache): Promise<Packed[]> {
+  const patched = patchedFiles(ROOT);
+  const chunks = namedChunks(ROOT, patched.read);
   const { outputFiles, metafile } = await build({
     absWorkingDir: ROOT,
-    entryPoints: { main: "bin/pi-headless.ts", ...NAMED_CHUNKS },
+    entryPoints: { main: "bin/pi-headless.ts", ...chunks.entryPoints },
     outdir: ".",
-    assetNames: "[name]",
+    assetNames: "[name]-[hash]",
     bundle: true,
     splitting: true,
     format: "esm",
@@ -72,27 +79,30 @@ async function bundle(inputs: Set<string>): Promise<Part[]> {
     write: false,
     metafile: true,
     logLevel: "warning",
-    plugins: [assetsPlugin(ROOT, inputs), chunksPlugin(ROOT), patchesPlugin(ROOT)],
+    plugins: [assetsPlugin(ROOT, inputs), chunks.plugin, patched.plugin],
   });
   // A package gets its notice even if all that remains of it is what it passes on from another.
   for (const input of Object.keys(metafile.inputs)) inputs.add(input);
   const files = new Map(outputFiles.map((file) => [file.path, file]));
   const parts = outputFiles
     .filter((file) => !file.path.endsWith(".map"))
-    .map((file): Part[] | Promise<Part[]> => {
+    .map((file) => {
       const sourceMap = files.get(`${file.path}.map`);
-      return sourceMap ? toCommonJs(file, sourceMap.text, metafile) : [[`./${basename(file.path)}`, file.contents]];
+      return cache.remember([basename(file.path), file.contents, sourceMap?.contents ?? ""], async () =>
+        packAll(
+          sourceMap ? await toCommonJs(file, sourceMap.text, metafile) : [[`./${basename(file.path)}`, file.contents]],
+        ),
+      );
     });
   return (await Promise.all(parts)).flat();
 }
 
-async function pack(parts: Part[]): Promise<string> {
-  const packed = await Promise.all(parts.map(async ([name, content]) => [name, await compress(content)] as const));
+async function withLoader(packed: Packed[]): Promise<string> {
   const spans: Record<string, [number, number]> = {};
   let payload = "function payload() {/*";
-  for (const [name, bytes] of packed) {
+  for (const [name, base64] of packed) {
     const start = payload.length;
-    payload += bytes.toString("base64");
+    payload += base64;
     spans[name] = [start, payload.length];
   }
   const loader = await build({
@@ -107,7 +117,12 @@ async function pack(parts: Part[]): Promise<string> {
 }
 
 const inputs = new Set<string>();
-const program = await pack(await bundle(inputs));
+const cache = new BuildCache(
+  join(ROOT, ".cache/build"),
+  `${QUALITY} ${version} ${readFileSync(fileURLToPath(import.meta.url))}`,
+);
+const program = await withLoader(await bundle(inputs, cache));
+cache.dropUnused();
 const destination = join(ROOT, manifest.bin["pi-headless"]);
 const draft = `${destination}.${process.pid}`;
 mkdirSync(dirname(destination), { recursive: true });

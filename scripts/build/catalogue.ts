@@ -1,12 +1,13 @@
-/** What the build takes from the successor's catalogue, so that a run loads only the provider that it uses. */
+/** What the build takes from the two catalogues: an index for choosing an engine, and today's prices for the older. */
 import type { Provider } from "@earendil-works/pi-ai";
 import { builtinProviders } from "@earendil-works/pi-ai/providers/all";
-import { CompatSchemasByApi, ProviderCompatSchema } from "@earendil-works/pi-ai/providers/compat-schema";
-import * as schemas from "@earendil-works/pi-ai/providers/model-schema";
-import { getModels, getProviders } from "@mariozechner/pi-ai";
-import { CATALOGUE_INDEX, type CatalogueIndex, providerChunk, successorName } from "../../src/engine/bundling.ts";
+import { ProviderCompatSchema } from "@earendil-works/pi-ai/providers/compat-schema";
+import { getModels, getProviders, type KnownProvider } from "@mariozechner/pi-ai";
+import { ModelsJsonSchemas } from "earendil-dist/core/model-config.js";
+import { createLlamaProvider } from "earendil-dist/extensions/llama/provider.js";
+import type { CatalogueIndex, ProviderIndex } from "../../src/engine/newer/index.ts";
 
-const providers = builtinProviders().filter((provider) => provider.getModels().length > 0);
+const providers: Provider[] = [...builtinProviders(), createLlamaProvider().provider];
 
 /** Found by watching the provider look for a key in an empty environment. */
 async function keyVariablesOf({ auth }: Provider): Promise<string[]> {
@@ -16,50 +17,39 @@ async function keyVariablesOf({ auth }: Provider): Promise<string[]> {
   return [...names];
 }
 
-export const KEY_VARIABLES: Record<string, string[]> = Object.fromEntries(
-  await Promise.all(providers.map(async (provider) => [provider.id, await keyVariablesOf(provider)])),
-);
+/** The newer pi's provider for a name of either. */
+const newerProvider = (name: string): Provider | undefined =>
+  providers.find(({ id }) => id === (name === "azure-openai-responses" ? "azure" : name));
 
-async function providerEntry({ id }: Provider): Promise<[string, string]> {
-  const module = `@earendil-works/pi-ai/providers/${id}`;
-  const factories = Object.keys(await import(module)).filter((name) => name.endsWith("Provider"));
-  if (factories.length !== 1) throw new Error(`${module} does not export exactly one provider`);
-  return [providerChunk(id), `export { ${factories[0]} as create } from "${module}";`];
+async function indexOf(name: string): Promise<[string, ProviderIndex]> {
+  const provider = newerProvider(name);
+  const older = getModels(name as KnownProvider).map(({ id }) => id);
+  const newer = (provider?.getModels() ?? []).flatMap(({ id }) => (older.includes(id) ? [] : id));
+  return [name, { older, newer, keyVariables: provider ? await keyVariablesOf(provider) : [] }];
 }
+
+const keysOf = (...schemas: object[]): string[] => [
+  ...new Set(schemas.flatMap((schema) => Object.keys(Reflect.get(schema, "properties")))),
+];
+
+export const catalogueIndex: CatalogueIndex = {
+  providers: Object.fromEntries(
+    await Promise.all([...new Set([...getProviders(), ...providers.map(({ id }) => id)])].map(indexOf)),
+  ),
+  modelsFileKeys: {
+    provider: keysOf(ModelsJsonSchemas.provider),
+    model: keysOf(...Object.values(ModelsJsonSchemas.models)),
+    compat: keysOf(ProviderCompatSchema),
+  },
+};
 
 /** A literal is parsed as JavaScript, which takes twice as long. */
-const asJson = (value: unknown): string =>
-  `JSON.parse(${JSON.stringify(JSON.stringify(value, (key, item) => (key === "description" ? undefined : item)))})`;
+export const asJson = (value: unknown): string => `JSON.parse(${JSON.stringify(JSON.stringify(value))})`;
 
-const propertiesOf = (schema: object): Record<string, object> => Reflect.get(schema, "properties");
-
-function indexEntry(): [string, string] {
-  const fields = { type: "object" };
-  const byLevel = Object.fromEntries(schemas.MODEL_THINKING_LEVELS.map((level) => [level, fields]));
-  const index: CatalogueIndex = {
-    keyVariables: KEY_VARIABLES,
-    compatKeys: Object.fromEntries(
-      Object.entries(CompatSchemasByApi).map(([api, schema]) => [api, Object.keys(propertiesOf(schema))]),
-    ),
-    compatSchemas: propertiesOf(ProviderCompatSchema),
-    modelSchemas: {
-      cost: { ...schemas.ModelCostSchema, required: [] },
-      inputLimits: schemas.ModelInputLimitsSchema,
-      promptCache: schemas.ModelPromptCacheSchema,
-      samplingParams: fields,
-      samplingParamsByThinkingLevel: { ...fields, properties: byLevel, additionalProperties: false },
-      thinkingLevelMap: schemas.ThinkingLevelMapSchema,
-    },
-  };
-  return [CATALOGUE_INDEX, `export const index = ${asJson(index)};`];
-}
-
-export const CATALOGUE_ENTRIES = [indexEntry(), ...(await Promise.all(providers.map(providerEntry)))];
-
-/** In place of 0.73.1's models.generated.js. A model that the successor has dropped keeps its last price. */
+/** In place of the older pi's models.generated.js. A model that the newer has dropped keeps its last price. */
 export function repricedModels(): string {
   const catalogue = getProviders().map((name) => {
-    const current = providers.find(({ id }) => id === successorName(name))?.getModels() ?? [];
+    const current = newerProvider(name)?.getModels() ?? [];
     const models = getModels(name).map((model) => {
       const cost = current.find(({ id }) => id === model.id)?.cost ?? model.cost;
       return [model.id, { ...model, cost }];

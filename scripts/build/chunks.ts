@@ -1,43 +1,73 @@
 import { join } from "node:path";
 import type { Plugin } from "esbuild";
-import { chunkName, EXTENSION_MODULES, LAZY_IMPORTS } from "../../src/engine/bundling.ts";
-import { CATALOGUE_ENTRIES, repricedModels } from "./catalogue.ts";
+import { type Bundling, chunkName, THEME } from "../../src/engine/bundling.ts";
+import { CATALOGUE_INDEX } from "../../src/engine/newer/index.ts";
+import { asJson, catalogueIndex, repricedModels } from "./catalogue.ts";
+import { ENGINES } from "./engines.ts";
+import { distOf, findLazyImports, type LazyImport } from "./lazy-imports.ts";
+
+interface Entry {
+  contents: string;
+  /** Each pi has its own versions of some libraries. */
+  resolveDir: string;
+}
 
 const allExports = (name: string): string =>
   `export * from "${name}";${name.startsWith("typebox") ? `export { default } from "${name}";` : ""}`;
 
-const generatedEntries = new Map([
-  ...EXTENSION_MODULES.map((name) => [chunkName("module", name), allExports(name)] as const),
-  ...LAZY_IMPORTS.map(
-    ({ target, names }) => [chunkName("lazy", target), `export { ${names} } from "${target}";`] as const,
-  ),
-  ...CATALOGUE_ENTRIES,
-]);
-
-/** Chunks that the running file loads by name. */
-export const NAMED_CHUNKS = Object.fromEntries([...generatedEntries.keys()].map((name) => [name, `entry:${name}`]));
-
-function standInModule(target: string, names: string[]): string {
-  const chunk = chunkName("lazy", target);
-  const exports = names.map(
+function standInModule({ engine, target, names }: LazyImport): string {
+  const chunk = chunkName(engine, "lazy", target);
+  const exports = [...names].map(
     (name) => `const _${name} = /* @__PURE__ */ standIn("${chunk}", "${name}"); export { _${name} as ${name} };`,
   );
-  return ['import { standIn } from "pi-headless/stand-in";', ...exports].join("\n");
+  return ['import { standIn } from "pi-headless/patched/stand-in";', ...exports].join("\n");
 }
 
-/** Resolves our path prefixes, generates the named chunks, and puts stand-ins in the place of lazy imports. */
-export function chunksPlugin(root: string): Plugin {
+function entriesOf(root: string, engine: Bundling, lazyImports: LazyImport[]): [string, Entry][] {
+  const resolveDir = distOf(root, engine);
+  const modules = Object.values(engine.extensionModules).map((target) => [
+    chunkName(engine, "module", target),
+    allExports(target),
+  ]);
+  const lazy = lazyImports.map(({ target, names }) => {
+    const source = target === THEME ? `pi-headless/${engine.name}/patched/theme` : target;
+    return [chunkName(engine, "lazy", target), `export { ${[...names]} } from "${source}";`];
+  });
+  return [...modules, ...lazy].map(([name = "", contents = ""]) => [name, { contents, resolveDir }]);
+}
+
+/**
+ * Resolves our path prefixes, generates the chunks that the running file loads by name, and puts stand-ins in the place
+ * of lazy imports. `read` gives a file as it is after the patches.
+ */
+export function namedChunks(
+  root: string,
+  read: (path: string) => string,
+): { entryPoints: Record<string, string>; plugin: Plugin } {
+  const lazyImports = ENGINES.flatMap((engine) => findLazyImports(root, engine, read));
+  const entries = new Map<string, Entry>([
+    ...ENGINES.flatMap((engine) =>
+      entriesOf(
+        root,
+        engine,
+        lazyImports.filter((lazy) => lazy.engine === engine),
+      ),
+    ),
+    [CATALOGUE_INDEX, { contents: `export const index = ${asJson(catalogueIndex)};`, resolveDir: root }],
+  ]);
   const prefixes: Record<string, (rest: string) => string> = {
-    "pi-headless": (rest) => `src/engine/patched/${rest}.ts`,
-    "pi-dist": (rest) => `node_modules/@mariozechner/pi-coding-agent/dist/${rest}`,
-    "jiti-dist": (rest) => `node_modules/jiti/dist/${rest}`,
+    "pi-headless": (rest) => join(root, `src/engine/${rest}.ts`),
+    "jiti-dist": (rest) => join(root, "node_modules/jiti/dist", rest),
+    ...Object.fromEntries(
+      ENGINES.map((engine) => [`${engine.name}-dist`, (rest: string) => join(distOf(root, engine), rest)]),
+    ),
   };
-  return {
+  const plugin: Plugin = {
     name: "chunks",
     setup(build) {
       for (const [prefix, locate] of Object.entries(prefixes)) {
         build.onResolve({ filter: new RegExp(`^${prefix}/`) }, ({ path }) => ({
-          path: join(root, locate(path.slice(prefix.length + 1))),
+          path: locate(path.slice(prefix.length + 1)),
         }));
       }
       // Only yargs' parser is used. Its terminal and translation code would load at every start.
@@ -46,22 +76,27 @@ export function chunksPlugin(root: string): Plugin {
         sideEffects: false,
       }));
       build.onResolve({ filter: /^entry:/ }, ({ path }) => ({ path: path.slice("entry:".length), namespace: "entry" }));
-      build.onLoad({ filter: /./, namespace: "entry" }, ({ path }) => ({
-        contents: generatedEntries.get(path),
-        resolveDir: root,
-      }));
+      build.onLoad({ filter: /./, namespace: "entry" }, ({ path }) => entries.get(path));
       build.onLoad({ filter: /@mariozechner\/pi-ai\/dist\/models\.generated\.js$/ }, () => ({
         contents: repricedModels(),
       }));
-      for (const { specifier, importer, target, names } of LAZY_IMPORTS) {
-        build.onResolve({ filter: specifier }, (args) =>
-          importer.test(args.importer) ? { path: target, namespace: "stand-in", pluginData: names } : undefined,
+      build.onLoad({ filter: /pi-ai\/dist\/providers\/data\/[^/]+\.json$/ }, ({ path }) => ({
+        contents: `export default ${asJson(JSON.parse(read(path)))};`,
+      }));
+      for (const lazy of lazyImports) {
+        const path = chunkName(lazy.engine, "lazy", lazy.target);
+        const specifiers = [...new Set(lazy.importers.values())].map((specifier) => specifier.replaceAll(".", "\\."));
+        build.onResolve({ filter: new RegExp(`^(${specifiers.join("|")})$`) }, (args) =>
+          lazy.importers.get(args.importer) === args.path
+            ? { path, namespace: "stand-in", pluginData: lazy }
+            : undefined,
         );
       }
-      build.onLoad({ filter: /./, namespace: "stand-in" }, ({ path, pluginData }) => ({
-        contents: standInModule(path, pluginData),
+      build.onLoad({ filter: /./, namespace: "stand-in" }, ({ pluginData }) => ({
+        contents: standInModule(pluginData),
         resolveDir: root,
       }));
     },
   };
+  return { entryPoints: Object.fromEntries([...entries.keys()].map((name) => [name, `entry:${name}`])), plugin };
 }

@@ -1,8 +1,11 @@
 import { promisify } from "node:util";
 import { brotliCompress, constants } from "node:zlib";
 
-/** 10 makes the file 6% smaller and the build twice as slow. */
-const QUALITY = Number(process.env.BROTLI_QUALITY ?? 9);
+/** A lower one makes a larger file sooner, which suits work on the source. */
+export const QUALITY = Number(process.env.BROTLI_QUALITY ?? 10);
 
-export const compress = (content: string | Uint8Array): Promise<Buffer> =>
-  promisify(brotliCompress)(content, { params: { [constants.BROTLI_PARAM_QUALITY]: QUALITY } });
+/** To base64. */
+export async function compress(content: string | Uint8Array): Promise<string> {
+  const params = { [constants.BROTLI_PARAM_QUALITY]: QUALITY };
+  return (await promisify(brotliCompress)(content, { params })).toString("base64");
+}

@@ -1,10 +1,11 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { basename, join, relative } from "node:path";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { fileURLToPath } from "node:url";
 import { applyPatch, parsePatch, type StructuredPatch } from "diff";
 import type { Plugin } from "esbuild";
 
 export interface FilePatch {
-  /** The patch file's name, without its ending. */
+  /** The patch file's path in its folder, without its ending. */
   name: string;
   /** The patched file, from the project's root. */
   target: string;
@@ -12,23 +13,33 @@ export interface FilePatch {
 }
 
 export const readPatches = (folder: string): FilePatch[] =>
-  readdirSync(folder)
+  readdirSync(folder, { recursive: true, encoding: "utf8" })
+    .filter((file) => file.endsWith(".patch"))
     .sort()
     .flatMap((file) =>
       parsePatch(readFileSync(join(folder, file), "utf8")).map((changes) => ({
-        name: basename(file, ".patch"),
+        name: file.replace(/\.patch$/, ""),
         target: changes.newFileName?.replace(/^b\//, "") ?? "",
         changes,
       })),
     );
 
-/** In `some-name.patch`, `someName.x` is an export of `src/engine/patched/some-name.ts`. The import moves no line. */
-function helperImport({ name, changes }: FilePatch): string {
-  const namespace = name.replace(/-(\w)/g, (_dash, letter: string) => letter.toUpperCase());
+const ENGINE_FOLDER = fileURLToPath(new URL("../../src/engine", import.meta.url));
+
+/**
+ * In `ENGINE/some-name.patch`, `someName.x` is an export of `patched/some-name.ts`: the one in that engine's folder, or
+ * else the one that both engines share. The import moves no line.
+ */
+function helperImport({ name, changes }: FilePatch, source: string): string {
+  const stem = basename(name);
+  const namespace = stem.replace(/-(\w)/g, (_dash, letter: string) => letter.toUpperCase());
   const isUsed = changes.hunks.some(({ lines }) =>
     lines.some((line) => line[0] === "+" && line.includes(`${namespace}.`)),
   );
-  return isUsed && namespace !== name ? `\nimport * as ${namespace} from "pi-headless/${name}";` : "";
+  const own = `${dirname(name)}/patched/${stem}`;
+  const helper = existsSync(join(ENGINE_FOLDER, `${own}.ts`)) ? own : `patched/${stem}`;
+  const line = `\nimport * as ${namespace} from "pi-headless/${helper}";`;
+  return isUsed && namespace !== stem && !source.includes(line) ? line : "";
 }
 
 /** Applies each patch in turn. One that does not apply is an error. */
@@ -36,30 +47,33 @@ export function applyPatches(source: string, patches: FilePatch[]): string {
   return patches.reduce((text, patch) => {
     const patched = applyPatch(text, patch.changes);
     if (patched === false) throw new Error(`${patch.name}.patch does not apply to ${patch.target}`);
-    return patched + helperImport(patch);
+    return patched + helperImport(patch, patched);
   }, source);
 }
 
 /** Applies patches/ in memory, so that node_modules stays stock pi for the tests to compare with. */
-export function patchesPlugin(root: string): Plugin {
+export function patchedFiles(root: string): { read(path: string): string; plugin: Plugin } {
   const patches = readPatches(join(root, "patches"));
   const unused = new Set(patches.map(({ target }) => target));
-  return {
+  function read(path: string): string {
+    const file = relative(root, path);
+    return applyPatches(
+      readFileSync(path, "utf8"),
+      patches.filter(({ target }) => target === file),
+    );
+  }
+  const plugin: Plugin = {
     name: "patches",
     setup(build) {
       build.onLoad({ filter: /node_modules\/.*\.[cm]?js$/, namespace: "file" }, ({ path }) => {
-        const file = relative(root, path);
-        unused.delete(file);
-        const patched = applyPatches(
-          readFileSync(path, "utf8"),
-          patches.filter(({ target }) => target === file),
-        );
+        unused.delete(relative(root, path));
         // Stack traces should name the files that are installed, not sources that were never published.
-        return { contents: patched.replace(/^\/\/# sourceMappingURL=.*$/m, "") };
+        return { contents: read(path).replace(/^\/\/# sourceMappingURL=.*$/m, "") };
       });
       build.onEnd(({ errors }) => ({
         errors: errors.length > 0 ? [] : [...unused].map((name) => ({ text: `${name} is patched but not bundled` })),
       }));
     },
   };
+  return { read, plugin };
 }

@@ -1,7 +1,9 @@
 import { isatty } from "node:tty";
 import manifest from "../../package.json" with { type: "json" };
 import { type CommandLine, commaList, isToolModifier } from "../config/command-line.ts";
-import { actAsPi, ENGINE_VERSION, useAgentDir } from "../engine/process.ts";
+import { OLDER_PI } from "../config/engines.ts";
+import { chooseEngine } from "../engine/choice.ts";
+import { actAsPi, useAgentDir } from "../engine/process.ts";
 import { keepSecret, keepSecretVariables } from "../output/secrets.ts";
 import { captureStreams, drained, say, warn, writeOut, writeProgress } from "../output/streams.ts";
 import { run } from "../run/run.ts";
@@ -14,6 +16,10 @@ import { readPrompts } from "./prompts.ts";
 const PACKAGE_COMMANDS = ["install", "remove", "uninstall", "update", "list"];
 
 const commands = (): Promise<typeof import("../engine/commands.ts")> => import("../engine/commands.ts");
+
+/** --help and --version must not depend on a sound configuration. */
+const engineOrDefault = (commandLine: CommandLine): Promise<string> =>
+  chooseEngine(commandLine, () => {}).catch(() => commandLine.options.engine || OLDER_PI);
 
 const needsTerminal = (what: string, instead: string): UsageError =>
   new UsageError(`${what} is not supported: pi-headless only runs unattended. ${instead}`);
@@ -75,7 +81,7 @@ async function dispatch(argv: string[]): Promise<number> {
   refuseCommand(words);
   if (PACKAGE_COMMANDS.includes(words[0] ?? "")) {
     applyAgentDir(agentDir);
-    return (await commands()).managePackages(words).finally(drained);
+    return (await commands()).managePackages(words, parseCommandLine([], process.env)).finally(drained);
   }
 
   const commandLine = parseCommandLine(argv, process.env);
@@ -86,14 +92,15 @@ async function dispatch(argv: string[]): Promise<number> {
   if (flags.offline) process.env.PI_OFFLINE = "1";
 
   // Harbor reads pi's version here and gates features on it, so the engine's comes first.
-  if (flags.version) writeOut(`${ENGINE_VERSION}+headless.${manifest.version}\n`);
-  else if (flags.help) writeOut(helpText(await (await commands()).extensionFlags(commandLine)));
+  if (flags.version) writeOut(`${await engineOrDefault(commandLine)}+headless.${manifest.version}\n`);
+  else if (flags.help)
+    writeOut(helpText(await (await commands()).extensionFlags(commandLine, await engineOrDefault(commandLine))));
   else if (options.report) await report(commandLine);
-  else if (flags.export) await (await commands()).exportSession(flags.export, commandLine.messages[0]);
+  else if (flags.export) await (await commands()).exportSession(commandLine, flags.export);
   else if (flags["list-models"] !== undefined) await (await commands()).showModels(commandLine);
   else {
     refuseUnsupported(commandLine);
-    return run(commandLine, (resizeImages) => readPrompts(commandLine, resizeImages));
+    return run(commandLine, (attachments) => readPrompts(commandLine, attachments));
   }
   await drained();
   return 0;

@@ -57,8 +57,8 @@ function readOption(
   return source === negationOf(flag, option) ? !value : value;
 }
 
-function read(argv: string[], env: NodeJS.ProcessEnv, claimed: string[]): Omit<CommandLine, "leaveToExtensions"> {
-  const { known, warnings, ...words } = sortWords(argv, claimed);
+export function parseCommandLine(argv: string[], env: NodeJS.ProcessEnv): CommandLine {
+  const { known, warnings, ...words } = sortWords(argv);
   const given = parseKnown(known);
   // As in pi, a bad one of these is passed over.
   for (const [flag, allowed] of Object.entries({ thinking: THINKING_LEVELS, mode: MODES })) {
@@ -83,22 +83,6 @@ function read(argv: string[], env: NodeJS.ProcessEnv, claimed: string[]): Omit<C
   const set = Object.entries<OwnOption<unknown>>(OWN_OPTIONS)
     .filter(([name, option]) => given[flagName(name)] || variableFor(flagName(name), option, env))
     .map(([name]) => name as keyof Options);
-  return { ...words, flags, options, given: new Set(set), warnings };
-}
-
-export function parseCommandLine(argv: string[], env: NodeJS.ProcessEnv): CommandLine {
-  const commandLine: CommandLine = {
-    ...read(argv, env, []),
-    leaveToExtensions(registered) {
-      if (registered.length === 0) return;
-      const { flags, options, extensionFlags, messages, files, given } = read(argv, env, registered);
-      // The parts of the run already hold these three objects.
-      for (const name of Object.keys(commandLine.flags)) Reflect.deleteProperty(commandLine.flags, name);
-      Object.assign(commandLine.flags, flags);
-      Object.assign(commandLine.options, options);
-      for (const [name, value] of extensionFlags) commandLine.extensionFlags.set(name, value);
-      Object.assign(commandLine, { messages, files, given });
-    },
-  };
-  return commandLine;
+  const { freeze } = Object;
+  return freeze({ ...words, flags: freeze(flags), options: freeze(options), given: new Set(set), warnings });
 }

@@ -3,10 +3,8 @@ import { createReadStream, existsSync, fstatSync, statSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { isatty } from "node:tty";
 import type { CommandLine, Prompt } from "../config/command-line.ts";
-import { attachImage, imageTypeOf } from "../engine/images.ts";
-import { resolveReadPath } from "../engine/paths.ts";
+import type { Attachments } from "../engine/port.ts";
 import { say, warn } from "../output/streams.ts";
-import type { ImageResize } from "../shapes/types.ts";
 import { UsageError } from "../util/errors.ts";
 import { decodeText, MEGABYTE } from "../util/text.ts";
 
@@ -41,13 +39,14 @@ async function readStdin(): Promise<string> {
   }
 }
 
-async function readAttachment(argument: string, resizeImages: ImageResize): Promise<Prompt> {
-  const path = resolveReadPath(argument, process.cwd());
+async function readAttachment(argument: string, attachments: Attachments): Promise<Prompt> {
+  const path = attachments.locate(argument);
   if (!existsSync(path)) throw new UsageError(`File not found: ${path}`);
   const stats = statSync(path);
   if (stats.isDirectory()) throw new UsageError(`${path} is a folder, not a file`);
   if (stats.size > INPUT_LIMIT) throw tooLarge(path);
-  if (stats.isFile() && (await imageTypeOf(path))) return attachImage(path, resizeImages);
+  const image = stats.isFile() && (await attachments.readImage(path));
+  if (image) return image;
   const text = await readText(createReadStream(path), path);
   return { text: text && `<file name="${path}">\n${text}\n</file>\n` };
 }
@@ -55,10 +54,10 @@ async function readAttachment(argument: string, resizeImages: ImageResize): Prom
 /** As in pi, stdin, the files and the first message make the first prompt. None at all gives an empty list. */
 export async function readPrompts(
   { messages, files, options }: CommandLine,
-  resizeImages: ImageResize,
+  attachments: Attachments,
 ): Promise<Prompt[]> {
   const parts: Prompt[] = [{ text: options.stdin ? await readStdin() : "" }];
-  for (const file of files) parts.push(await readAttachment(file, resizeImages));
+  for (const file of files) parts.push(await readAttachment(file, attachments));
   const [firstMessage, ...laterMessages] = messages;
   const text = parts.map((part) => part.text).join("") + (firstMessage ?? "");
   if (text === "" && messages.length + files.length === 0) return [];
@@ -66,7 +65,7 @@ export async function readPrompts(
 
   const images = parts.flatMap((part) => part.images ?? []);
   const words = `${parts[0]?.text}${firstMessage ?? ""}`;
-  const source = { words, files: files.map((file) => resolveReadPath(file, process.cwd())) };
+  const source = { words, files: files.map(attachments.locate) };
   const prompts = [
     { text, images: images.length > 0 ? images : undefined, source },
     ...laterMessages.map((text) => ({ text })),

@@ -1,19 +1,22 @@
 /** pi's grammar depends on context in ways that yargs cannot express, so this pass hands it only the known flags. */
 import { existsSync } from "node:fs";
-import type { CommandLine } from "../config/command-line.ts";
 import {
+  FLAG_ALIASES,
   flagName,
   OWN_OPTIONS,
   type OwnOption,
   PI_FLAGS,
   type PiFlag,
-  SHORT_SWITCHES,
   SWITCH,
 } from "../config/options.ts";
-import { resolveReadPath } from "../engine/paths.ts";
+import { expandHome } from "../config/paths.ts";
 import { UsageError } from "../util/errors.ts";
 
-export interface Words extends Pick<CommandLine, "messages" | "files" | "extensionFlags" | "warnings"> {
+export interface Words {
+  messages: string[];
+  files: string[];
+  extensionFlags: Map<string, string | boolean>;
+  warnings: string[];
   /** Pairs of `--long-name` and value. */
   known: string[];
 }
@@ -27,19 +30,7 @@ interface Spelling {
   own: boolean;
 }
 
-/** Any other flag of ours once went to extensions, so one that registers it keeps it. */
-const RESERVED = new Set(
-  `print mode provider model models api-key thinking system-prompt append-system-prompt continue resume session fork
-  session-dir no-session tools no-tools no-builtin-tools extension no-extensions skill no-skills prompt-template
-  no-prompt-templates theme no-themes no-context-files export list-models offline verbose help version
-  deadline max-turns exit-zero updates stdin approve context-window compact-at-tokens compact-threshold auto-compact
-  compress-tool window-probe context-guard retry-budget stall-timeout max-nudges strict-calls repair-requests
-  bash-timeout shutdown-timeout safe-tools report html`.split(/\s+/),
-);
-
-export const isReserved = (name: string): boolean => RESERVED.has(name);
-
-function spellings(claimed: string[]): Map<string, Spelling> {
+function spellings(): Map<string, Spelling> {
   const table = new Map<string, Spelling>();
   for (const [name, { kind, short }] of Object.entries<PiFlag>(PI_FLAGS)) {
     for (const word of [`--${name}`, short ?? `--${name}`]) table.set(word, { name, kind, implied: "", own: false });
@@ -49,7 +40,6 @@ function spellings(claimed: string[]): Map<string, Spelling> {
     table.set(`--${name}`, { name, kind: type === SWITCH ? "switch" : "value", implied: "true", own: true });
     if (type === SWITCH) table.set(`--no-${name}`, { name, kind: "switch", implied: "false", own: false });
   }
-  for (const flag of claimed) if (!isReserved(table.get(`--${flag}`)?.name ?? "")) table.delete(`--${flag}`);
   return table;
 }
 
@@ -58,8 +48,7 @@ const isBareWord = (word: string | undefined): word is string => word !== undefi
 /** No option has white space in its name, so "- first step" is text. */
 const isOption = (word: string): boolean => word.startsWith("-") && !/^[^=]*\s/.test(word);
 
-const namesExistingFile = (word: string): boolean =>
-  /^@./.test(word) && existsSync(resolveReadPath(word.slice(1), process.cwd()));
+const namesExistingFile = (word: string): boolean => /^@./.test(word) && existsSync(expandHome(word.slice(1)));
 
 /** "@alice please look" is prose, while "@my notes.txt" names a file even when that is missing. */
 function isFile(word: string): boolean {
@@ -69,8 +58,8 @@ function isFile(word: string): boolean {
   return /^(\S+ \S+|[./~].*)\.\w{1,5}$/.test(path);
 }
 
-export function sortWords(argv: string[], claimed: string[]): Words {
-  const table = spellings(claimed);
+export function sortWords(argv: string[]): Words {
+  const table = spellings();
   const words: Words = { known: [], messages: [], files: [], extensionFlags: new Map(), warnings: [] };
   const rest = [...argv];
   const takeBareWord = (): string | undefined => (isBareWord(rest[0]) ? rest.shift() : undefined);
@@ -97,7 +86,7 @@ export function sortWords(argv: string[], claimed: string[]): Words {
       words.messages.push(word);
     } else {
       const [, flag = word, attached] = /^(--[^=]*)=(.*)$/s.exec(word) ?? [];
-      const spelling = table.get(SHORT_SWITCHES[flag] ?? flag);
+      const spelling = table.get(FLAG_ALIASES[flag] ?? flag);
       if (spelling) words.known.push(`--${spelling.name}`, valueFor(flag, spelling, attached));
       else if (flag.startsWith("--")) words.extensionFlags.set(flag.slice(2), attached ?? takeBareWord() ?? true);
       else throw new UsageError(`Unknown option: ${word}`);

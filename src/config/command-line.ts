@@ -4,7 +4,7 @@ import type { ImageContent } from "../shapes/types.ts";
 import type { Options, PI_FLAGS } from "./options.ts";
 
 type FlagValue<Kind> = Kind extends "switch" ? true : Kind extends "list" ? string[] : string;
-export type PiFlags = { [Name in keyof typeof PI_FLAGS]?: FlagValue<(typeof PI_FLAGS)[Name]["kind"]> };
+export type PiFlags = { readonly [Name in keyof typeof PI_FLAGS]?: FlagValue<(typeof PI_FLAGS)[Name]["kind"]> };
 
 export interface CommandLine {
   flags: PiFlags;
@@ -14,10 +14,8 @@ export interface CommandLine {
   /** Flags that we do not know, for extensions to claim. */
   extensionFlags: Map<string, string | boolean>;
   /** The options that a flag or a variable set. */
-  given: Set<keyof Options>;
+  given: ReadonlySet<keyof Options>;
   warnings: string[];
-  /** Reads the words again, in place, where extensions have registered flags that are also newer ones of ours. */
-  leaveToExtensions(registered: string[]): void;
 }
 
 export interface Prompt {

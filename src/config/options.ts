@@ -1,5 +1,6 @@
 /** The one table of options. It feeds the parser, --help and the environment. */
-import { CATALOGUE, ENGINE_VERSION, SAMPLING } from "./request-options.ts";
+import { ENGINE, OLDER_PI } from "./engines.ts";
+import { SAMPLING } from "./request-options.ts";
 
 export interface PiFlag {
   /** "list" flags may be repeated; an "optional" one takes the next word unless that looks like an option. */
@@ -147,9 +148,13 @@ export const OWN_OPTIONS = {
   exitZero: option(SWITCH, false, "Exit 0 after a model error, as pi does"),
   updates: option(UPDATES, "merged", "How streaming updates are printed"),
   stdin: option(SWITCH, true, "Do not read a prompt from stdin"),
-  approve: option(SWITCH, true, "Ignore the work folder's .pi and .agents"),
+  approve: option(SWITCH, false, "Trust the work folder's .pi and .agents; --no-approve passes them over"),
   mcp: option(SWITCH, true, "Start none of the MCP servers in mcp.json"),
-  catalogue: option(CATALOGUE, ENGINE_VERSION, "Whose requests the models that both pis know, and your own, get"),
+  engine: option(
+    ENGINE,
+    "",
+    `The pi that runs; also --catalogue. Unset, it is ${OLDER_PI} unless the run needs the newer`,
+  ),
   sampling: option<Record<string, unknown> | undefined>(SAMPLING, undefined, "Add these fields to every request"),
   contextWindow: option(COUNT, 0, "The model's window in tokens, in place of models.json's"),
   compactAtTokens: option(COUNT, 200_000, "Cut the context past this size; 0 turns pruning off"),
@@ -178,13 +183,20 @@ export const OWN_OPTIONS = {
   html: option(PATH, "", "With --report, also write a page"),
 };
 
-export type Options = { [Name in keyof typeof OWN_OPTIONS]: (typeof OWN_OPTIONS)[Name]["default"] };
+export type Options = { readonly [Name in keyof typeof OWN_OPTIONS]: (typeof OWN_OPTIONS)[Name]["default"] };
 
 export const flagName = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 
 export const variableName = (flag: string): string => `PI_HEADLESS_${flag.replaceAll("-", "_").toUpperCase()}`;
 
-/** Variables that are read under a bare name too. */
-export const VARIABLE_ALIASES: Record<string, string> = { "compact-at-tokens": "COMPACT_AT_TOKENS" };
+/** Variables that are read under a second name too. */
+export const VARIABLE_ALIASES: Record<string, string> = {
+  "compact-at-tokens": "COMPACT_AT_TOKENS",
+  engine: "PI_HEADLESS_CATALOGUE",
+};
 
-export const SHORT_SWITCHES: Record<string, string> = { "-a": "--approve", "-na": "--no-approve" };
+export const FLAG_ALIASES: Record<string, string> = {
+  "-a": "--approve",
+  "-na": "--no-approve",
+  "--catalogue": "--engine",
+};

@@ -1,14 +1,4 @@
-/** The values of `--catalogue` and `--sampling`. */
-import manifest from "../../package.json" with { type: "json" };
-
-export const ENGINE_VERSION = manifest.devDependencies["@mariozechner/pi-ai"];
-export const SUCCESSOR_VERSION = manifest.devDependencies["@earendil-works/pi-ai"];
-
-export const CATALOGUE = {
-  label: `${ENGINE_VERSION}|${SUCCESSOR_VERSION}`,
-  expected: `${ENGINE_VERSION} or ${SUCCESSOR_VERSION}`,
-  parse: (text: string): string | undefined => [ENGINE_VERSION, SUCCESSOR_VERSION].find((version) => version === text),
-};
+/** The value of `--sampling`. */
 
 /** Replacing one of these would lose the conversation, or the reply. */
 const RESERVED_FIELDS = ["model", "messages", "input", "tools", "stream"];

@@ -5,7 +5,7 @@ export interface Budget {
   /** Crossing this makes a cut. */
   ceiling: number;
   /** How far past the ceiling a wasteful prune may be put off. */
-  stretch: number;
+  postponedCeiling: number;
   /** Above this a request leaves no room for a reply. */
   hardLimit: number;
   /** The reply limit is not lowered below this while the window has room for it. */
@@ -60,8 +60,8 @@ export function budgetFor({
   const most = thinks ? besideThinking : window;
   const ceiling = Math.floor(Math.min(most, wanted < floor + WORKING_ROOM ? Math.max(wanted, raised) : wanted));
   const hardLimit = Math.max(ceiling, Math.min(most, window - Math.min(replyLimit, window * LEAST_REPLY_SHARE)));
-  const stretch = Math.max(ceiling, Math.min(chosen, hardLimit, window - 2 * longestReply));
-  return { window, ceiling, stretch, hardLimit, leastReply: thinks ? thinkingRoom : SMALLEST_REPLY };
+  const postponedCeiling = Math.max(ceiling, Math.min(chosen, hardLimit, window - 2 * longestReply));
+  return { window, ceiling, postponedCeiling, hardLimit, leastReply: thinks ? thinkingRoom : SMALLEST_REPLY };
 }
 
 /** The reply limit that fits beside a prompt of at most `promptTokens`. */
@@ -73,5 +73,5 @@ export function replyRoom(promptTokens: number, { window, hardLimit, leastReply 
 /** The same budget with a ceiling that leaves room for a whole reply, as far as a turn still fits under it. */
 export function withRoomFor(replyLimit: number, budget: Budget, floor: number): Budget {
   const ceiling = Math.min(budget.ceiling, Math.max(budget.window - replyLimit - REPLY_MARGIN, floor + WORKING_ROOM));
-  return { ...budget, ceiling, stretch: ceiling };
+  return { ...budget, ceiling, postponedCeiling: ceiling };
 }

@@ -1,5 +1,6 @@
 /** The history as the model sees it: the task in front, and every cut so far, frozen. The session is never changed. */
 
+import { hasFailed } from "../shapes/replies.ts";
 import type { AgentMessage, AssistantMessage } from "../shapes/types.ts";
 import { PrefixMemo } from "../util/prefix.ts";
 import type { Edit } from "./elide.ts";
@@ -7,7 +8,7 @@ import type { Item } from "./plan.ts";
 import { withoutImages, withoutThinking } from "./repairs.ts";
 import { withoutTask } from "./task-note.ts";
 
-export interface History {
+export interface UncutHistory {
   messages: AgentMessage[];
   currentPrompt: AgentMessage | undefined;
   /** Every user message of the session, also those that a compaction replaced. */
@@ -15,7 +16,7 @@ export interface History {
 }
 
 /** One step in what the model sees. Made again in order, the steps give a resumed run the same requests. */
-export type Change =
+export type CutStep =
   | { kind: "edits"; edits: Edit[] }
   | { kind: "no-thinking" | "no-images"; sources: AgentMessage[] }
   | { kind: "thinking-again" }
@@ -30,13 +31,13 @@ function sendable(messages: AgentMessage[]): AgentMessage[] {
   return messages.filter((message) => {
     if (message.role === "toolResult") return reply !== undefined;
     if (message.role !== "assistant") return true;
-    reply = message.stopReason === "error" || message.stopReason === "aborted" ? undefined : message;
+    reply = hasFailed(message) ? undefined : message;
     return reply !== undefined;
   });
 }
 
 export class CutHistory {
-  onChange: (change: Change) => void = () => {};
+  onChange: (change: CutStep) => void = () => {};
   private readonly edits = new WeakMap<AgentMessage, Edit>();
   /** By source: messages that go without their images, or their thinking. */
   private readonly imagesRejected = new WeakSet<AgentMessage>();
@@ -53,7 +54,7 @@ export class CutHistory {
     | undefined;
 
   /** Earlier prompts are carried past a compaction, newest first, while `fits` says so. */
-  items(history: History, fits: (prompts: AgentMessage[]) => boolean): Item[] {
+  items(history: UncutHistory, fits: (prompts: AgentMessage[]) => boolean): Item[] {
     const messages = sendable(history.messages);
     const { prompts, task } = this.frontOf(history, fits);
     const carried = prompts.length + (messages[0]?.role === "compactionSummary" ? 1 : 0);
@@ -80,7 +81,7 @@ export class CutHistory {
   }
 
   /** Makes a change of an earlier run again. `messages` are those since the latest compaction. */
-  redo(change: Change, messages: AgentMessage[]): void {
+  redo(change: CutStep, messages: AgentMessage[]): void {
     if (change.kind === "edits") for (const edit of change.edits) this.edits.set(edit.source, edit);
     else if (change.kind === "thinking-again") this.staleThinking = new WeakSet();
     else if (change.kind === "carried")
@@ -161,7 +162,7 @@ export class CutHistory {
 
   /** The prompts that go before a summary. They are chosen once for each summary, so the prefix holds. */
   private frontOf(
-    history: History,
+    history: UncutHistory,
     fits: (prompts: AgentMessage[]) => boolean,
   ): { prompts: AgentMessage[]; task: AgentMessage[] } {
     const { messages, currentPrompt: current } = history;

@@ -1,5 +1,6 @@
 /** A summary made without a model: what was run, what was touched, and what was last said. */
 
+import { contentText } from "../shapes/content.ts";
 import type { AgentMessage, FileLists, ToolCall } from "../shapes/types.ts";
 import { oneLine } from "../util/text.ts";
 import { clipText, fairCap, type Sizer } from "./elide.ts";
@@ -13,9 +14,6 @@ const LONGEST_END = 80;
 const LAST_COMMANDS = 5;
 
 export const RECORD_HEADING = "## Mechanical record";
-
-const textOf = (content: { type: string; text?: string }[]): string =>
-  content.map((block) => (block.type === "text" ? block.text : "")).join(" ");
 
 /** The key fact of an output may be in its first line as well as in its last. */
 function headAndTail(output: string): string {
@@ -34,7 +32,7 @@ function callLines(messages: AgentMessage[], only: (args: ToolCall["arguments"])
     const args = calls.find(({ id }) => id === message.toolCallId)?.arguments ?? {};
     if (!only(args)) continue;
     const subject = oneLine(String(args.command ?? args.path ?? JSON.stringify(args)), LONGEST_CALL);
-    const outcome = headAndTail(textOf(message.content));
+    const outcome = headAndTail(contentText(message.content, " "));
     lines.push(`- ${message.toolName} ${subject} => ${message.isError ? "FAILED " : ""}${outcome}`);
   }
   return lines;
@@ -42,7 +40,7 @@ function callLines(messages: AgentMessage[], only: (args: ToolCall["arguments"])
 
 const statementLines = (messages: AgentMessage[]): string[] =>
   messages
-    .flatMap((message) => (message.role === "assistant" && textOf(message.content).trim()) || [])
+    .flatMap((message) => (message.role === "assistant" && contentText(message.content, " ").trim()) || [])
     .slice(-STATEMENTS)
     .map((text) => `- ${oneLine(text, LONGEST_STATEMENT)}`);
 

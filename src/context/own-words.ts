@@ -9,6 +9,9 @@ export const ownWordsIn = (message: AgentMessage): string | undefined =>
     ? message.content
     : undefined;
 
+/** A change to the system prompt or the tools, which an engine may keep in the history. It is never cut or added to. */
+export const isSystemUpdate = ({ role }: { role: string }): boolean => role === "system";
+
 export const blocksOf = ({ content }: Message): object[] =>
   typeof content === "string" ? [{ type: "text", text: content }] : content;
 
@@ -18,7 +21,7 @@ export const blocksOf = ({ content }: Message): object[] =>
  */
 export function withOwnWords(messages: Message[], words: string): Message[] {
   const last = messages.at(-1);
-  if (!last || last.role === "assistant") {
+  if (!last || last.role === "assistant" || isSystemUpdate(last)) {
     return [...messages, { role: "user", content: [{ type: "text", text: words }], timestamp: Date.now() }];
   }
   return messages.with(-1, { ...last, content: [...blocksOf(last), { type: "text", text: `\n${words}` }] } as Message);

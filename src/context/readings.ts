@@ -10,7 +10,7 @@ export interface Report {
 }
 
 /** "recounted": usage stepped up or down and grew on from there. "truncated": the server drops part of the prompt. */
-export type Verdict = "credible" | "recounted" | "truncated" | "odd";
+export type Credibility = "credible" | "recounted" | "truncated" | "odd";
 
 /** No tokenizer gives fewer tokens than this share of both our estimate and chars/4, or more than this multiple. */
 const LEAST_SHARE = 0.25;
@@ -83,7 +83,7 @@ export class Readings {
   private previousLength = 0;
 
   /** `estimate` sizes one message as well as we can. */
-  judge(report: Report, estimate: (message: AgentMessage) => number): Verdict {
+  judge(report: Report, estimate: (message: AgentMessage) => number): Credibility {
     const newest = report.request.slice(this.previousLength);
     this.previousLength = report.request.length;
     const { anchor } = this;

@@ -1,13 +1,17 @@
 import type { AgentMessage, SessionEntry } from "../shapes/types.ts";
 
+/** Whether a pi that saves its system message with a summary wrote this one itself, with no runner or extension. */
+const isStockSummary = (entry: SessionEntry): boolean =>
+  entry.type === "compaction" && "systemMessage" in entry && !entry.fromHook && !("method" in Object(entry.details));
+
 /**
- * The user's messages, also those that a compaction replaced. But a summary by pi 1.10.0, which saves a `systemMessage`
- * with it, stands for them alone until the next one, so that its session resumes with the context that it would build.
+ * The user's messages, also those that a compaction replaced. But a stock summary stands for them alone until the next
+ * one, so that pi's session resumes with the context that pi would build.
  */
 export function promptsOf(branch: SessionEntry[], history: AgentMessage[]): AgentMessage[] {
   const compaction = branch.findLast(({ type }) => type === "compaction");
   const messages =
-    compaction && "systemMessage" in compaction
+    compaction && isStockSummary(compaction)
       ? history
       : branch.flatMap((entry) => (entry.type === "message" ? entry.message : []));
   return messages.filter(({ role }) => role === "user");

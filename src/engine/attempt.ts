@@ -1,5 +1,5 @@
 /** One request to the provider, which always ends: with a reply, an error, a stall, or at once on an abort. */
-import { createAssistantMessageEventStream } from "@mariozechner/pi-ai";
+import type { AssistantMessageEventStream } from "@mariozechner/pi-ai";
 import type { Attempt, AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import { abortedReply, blankReply, failedReply, finalEvent } from "../shapes/replies.ts";
 import type {
@@ -14,13 +14,12 @@ import { openExchange } from "../transport/exchange.ts";
 import type { HistoryCache } from "../transport/request-body.ts";
 import { inScope } from "../transport/scope.ts";
 import { MAX_TIMER_MS, toTimerMs } from "../util/async.ts";
-import { messageOf } from "../util/errors.ts";
+import { MissingKeyError, messageOf } from "../util/errors.ts";
 import { MEGABYTE } from "../util/text.ts";
 import { joiningDeltas } from "./deltas.ts";
 
 export interface ProviderOptions extends SimpleStreamOptions {
-  fetch: typeof fetch;
-  /** A built-in provider starts inside this, which makes `fetch` the global one for that call. */
+  /** A built-in provider starts inside this, which makes the attempt's fetch the global one for that call. */
   runProvider<T>(start: () => T): T;
 }
 
@@ -31,13 +30,15 @@ export interface AttemptSetup {
     context: Context,
     options: ProviderOptions,
   ): Promise<AsyncIterable<AssistantMessageEvent>> | AsyncIterable<AssistantMessageEvent>;
+  createEventStream(): AssistantMessageEventStream;
+  hasKey(): boolean;
   /** 0 waits for ever. */
   stallSeconds: number;
   historyCache?: HistoryCache;
   joinDeltas?: boolean;
 }
 
-/** What patches/provider-facts.patch adds to a reply. */
+/** What each engine's provider-facts.patch adds to a reply. */
 type Reply = AssistantMessage & { rawStopReason?: string; cause?: unknown };
 
 /** Two million tokens: sixteen times what any model writes in one reply. */
@@ -63,7 +64,7 @@ function guardedOptions(options: SimpleStreamOptions, stallSeconds: number): Sim
 
 export function startAttempt(request: ModelRequest, setup: AttemptSetup): Attempt {
   const { stallSeconds, historyCache } = setup;
-  const events = createAssistantMessageEventStream();
+  const events = setup.createEventStream();
   const pushEach = (event: AssistantMessageEvent): void => events.push(event);
   const push = setup.joinDeltas ? joiningDeltas(pushEach) : pushEach;
   const controller = new AbortController();
@@ -99,7 +100,6 @@ export function startAttempt(request: ModelRequest, setup: AttemptSetup): Attemp
   const options: ProviderOptions = {
     ...guardedOptions(request.options, stallSeconds),
     signal: controller.signal,
-    fetch: exchange.watchedFetch,
     runProvider(start) {
       isBuiltIn = true;
       return inScope({ fetch: exchange.watchedFetch, takesEncodedBody: true, historyCache }, start);
@@ -131,7 +131,9 @@ export function startAttempt(request: ModelRequest, setup: AttemptSetup): Attemp
       for (const field of STREAMING_FIELDS) if (field in block) Reflect.deleteProperty(block, field);
     }
     const { fetchError, ...http } = exchange.facts();
-    const [thrown, finishReason] = [fetchError ?? message.cause, message.rawStopReason];
+    const lacksKey = message.stopReason === "error" && !http.answered && !setup.hasKey();
+    const thrown = fetchError ?? (lacksKey ? new MissingKeyError(message.errorMessage) : message.cause);
+    const finishReason = message.rawStopReason;
     const [started, silentMs] = [partial !== undefined, performance.now() - progressAt];
     return { ...http, message, started, silentMs, thrown, finishReason, isBuiltIn, interruption };
   });

@@ -1,14 +1,10 @@
 /** What MCP needs to know of pi's configuration. */
-import type { ImageContent } from "@mariozechner/pi-ai";
-import type { AgentSessionServices } from "@mariozechner/pi-coding-agent";
-import { type ImageResizeOptions, resizeImage } from "pi-dist/utils/image-resize.js";
 import type { CommandLine } from "../config/command-line.ts";
-import type { McpHost } from "../shapes/types.ts";
+import type { ImageContent, McpHost } from "../shapes/types.ts";
+import type { Pi, Services } from "./pi.ts";
 
-type ModelWithLimits = { inputLimits?: { images?: { resize?: ImageResizeOptions } } };
-
-/** To pi 1.10.0 MCP is the extension `builtin:mcp`, which gives way to one that has an `/mcp` command of its own. */
-function isSwitchedOff({ flags, options }: CommandLine, services: AgentSessionServices): boolean {
+/** To the newer pi MCP is the extension `builtin:mcp`, which gives way to one that has an `/mcp` command of its own. */
+function isSwitchedOff({ flags, options }: CommandLine, services: Services): boolean {
   const isLeftOut = flags["no-extensions"] || services.settingsManager.getExtensionPaths().includes("-builtin:mcp");
   return (
     !options.mcp ||
@@ -19,12 +15,12 @@ function isSwitchedOff({ flags, options }: CommandLine, services: AgentSessionSe
 }
 
 /** Undefined where the run uses no MCP servers, whatever is configured. */
-export function mcpHost(commandLine: CommandLine, services: AgentSessionServices): McpHost | undefined {
+export function mcpHost(pi: Pi, commandLine: CommandLine, services: Services): McpHost | undefined {
   if (isSwitchedOff(commandLine, services)) return undefined;
   const { agentDir, cwd, settingsManager } = services;
-  async function fitImage(image: ImageContent, model: ModelWithLimits | undefined): Promise<ImageContent | null> {
+  async function fitImage(image: ImageContent, model: object | undefined): Promise<ImageContent | null> {
     if (!settingsManager.getImageAutoResize()) return image;
-    const resized = await resizeImage(image, model?.inputLimits?.images?.resize);
+    const resized = await pi.resizeImage(image, model);
     return resized && { type: "image", data: resized.data, mimeType: resized.mimeType };
   }
   const approve = commandLine.given.has("approve") ? commandLine.options.approve : undefined;

@@ -1,11 +1,13 @@
 /** `--base-url`: a model on the user's own server, with no models.json. */
-import type { AgentSessionServices, SessionContext } from "@mariozechner/pi-coding-agent";
+
+import type { SessionContext } from "@mariozechner/pi-coding-agent";
 import type { CommandLine } from "../config/command-line.ts";
 import { warn, writeOut } from "../output/streams.ts";
 import type { ThinkingLevel } from "../shapes/types.ts";
 import { type Page, readPage, rootOf } from "../transport/pages.ts";
 import { messageOf, UsageError } from "../util/errors.ts";
 import type { ModelChoice } from "./model-choice.ts";
+import type { Services } from "./pi.ts";
 
 /** No hosted provider has this name, so pi finds no key for it in the environment. */
 const PROVIDER = "base-url";
@@ -102,7 +104,7 @@ export async function showServedModels(commandLine: CommandLine): Promise<void> 
 /** Registers the server's model, and returns it as the choice. Undefined without `--base-url`. */
 export async function chooseOwnServer(
   commandLine: CommandLine,
-  { modelRegistry, authStorage }: AgentSessionServices,
+  { models }: Services,
   { model: recorded }: SessionContext,
 ): Promise<ModelChoice | undefined> {
   const { flags, options } = commandLine;
@@ -117,12 +119,10 @@ export async function chooseOwnServer(
     if (flags[flag]) warn(`ignoring --${flag}, since --base-url names the server`);
   }
   const [, named = flags.model || undefined, suffix] = THINKING_SUFFIX.exec(flags.model ?? "") ?? [];
-  const level = flags.thinking ?? suffix;
-  const thinkingLevel = (level === "max" ? "xhigh" : level) as ThinkingLevel | undefined;
+  const thinkingLevel = (flags.thinking ?? suffix) as ThinkingLevel | undefined;
   const { apiUrl, id } = await findModel(commandLine, named, resumed);
   const api = options.modelApi || "openai-completions";
-  authStorage.setRuntimeApiKey(PROVIDER, flags["api-key"] || NO_KEY);
-  modelRegistry.registerProvider(PROVIDER, {
+  models.register(PROVIDER, {
     api,
     baseUrl: api === "anthropic-messages" ? rootOf(apiUrl) : apiUrl,
     apiKey: NO_KEY,
@@ -143,5 +143,6 @@ export async function chooseOwnServer(
       },
     ],
   });
-  return { model: modelRegistry.find(PROVIDER, id), thinkingLevel, scopedModels: [] };
+  await models.setKey(PROVIDER, flags["api-key"] || NO_KEY);
+  return { model: models.find(PROVIDER, id), thinkingLevel, scopedModels: [] };
 }

@@ -1,179 +1,202 @@
-/** The one door to a pi session. It never hands the session out. */
-import type { AgentSession } from "@mariozechner/pi-coding-agent";
-import type { Note, Prompt } from "../config/command-line.ts";
-import type { Options } from "../config/options.ts";
-import type { Attempt, ModelRequest } from "../shapes/attempt.ts";
+/** All that the rest of the runner knows of pi. Each engine implements it, and none hands its session out. */
+import type { CommandLine, Note, Prompt } from "../config/command-line.ts";
+import type { Attempt, MeteredRequest, ModelRequest, RetryPolicy } from "../shapes/attempt.ts";
 import type { Emit } from "../shapes/events.ts";
-import type { AgentMessage, Message, SessionEntry, SessionHeader } from "../shapes/types.ts";
-import { HistoryCache } from "../transport/request-body.ts";
-import { type AttemptSetup, startAttempt } from "./attempt.ts";
-import { type Compaction, type CompactionJob, compact } from "./compaction.ts";
-import { type Hooks, install, type LoopSetup } from "./install.ts";
-import { internalsOf } from "./internals.ts";
-import { SessionConfig } from "./session-config.ts";
-import type { SummaryRequest } from "./summary.ts";
+import type {
+  AgentEvent,
+  AgentMessage,
+  AgentTool,
+  Api,
+  AssistantMessageEvent,
+  CompactionResult,
+  Context,
+  FileLists,
+  Message,
+  Model,
+  OwnTools,
+  SessionEntry,
+  SessionHeader,
+  ThinkingLevel,
+  ToolDefinition,
+  ToolSettings,
+  Usage,
+} from "../shapes/types.ts";
+
+export interface Engine {
+  start(commandLine: CommandLine, ownTools: OwnTools, listener: SessionListener): Promise<RunningEngine>;
+}
+
+/** It has one session at a time, which an extension may replace with another. */
+export interface RunningEngine {
+  hasExtensions(): boolean;
+  startExtensions(): Promise<void>;
+  shutDown(): Promise<void>;
+  /** Ends the commands that pi's own bash tool started. */
+  killCommands(): void;
+}
+
+export interface SessionListener {
+  /** Takes each session as it starts, before its extensions do. */
+  onStart(port: EnginePort): void;
+  /** The session is being replaced or shut down, and emits nothing more. */
+  onEnd(): void;
+  /** For an extension's command: resolves when the session has nothing under way. */
+  idle(): Promise<void>;
+  emit: Emit;
+}
+
+/** One session. */
+export interface EnginePort {
+  readonly config: SessionConfig;
+  readonly history: History;
+  /** The model, system prompt and tools of the next request. */
+  readonly setup: RequestSetup;
+  /** "waiting": the loop has ended, and an extension's message is still queued. */
+  readonly activity: "running" | "waiting" | "idle";
+  install(hooks: Hooks): void;
+  /** Starts pi's loop with the user's prompt, or with a note of ours, and resolves when the loop has ended. */
+  prompt(input: Prompt | Note): Promise<void>;
+  deliverWaiting(): Promise<void>;
+  loopEnded(): Promise<void>;
+  /** Resolves once every event so far has been through the extensions, printed and saved. */
+  eventsHandled(): Promise<void>;
+  /** What the extensions make of the messages before a request; the same list where they change nothing. */
+  runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> | AgentMessage[];
+  /** pi's own conversion to what a provider takes. */
+  readonly toLlm: (messages: AgentMessage[]) => Message[];
+  /** A "side" request, such as a summary's, leaves the encoded history of the turns as it is. */
+  send(request: ModelRequest, purpose: "turn" | "side", promptTokens?: number): Attempt;
+  /** Runs pi's `_checkCompaction` on our measurements, cut and summariser. Never rejects. */
+  compact(job: CompactionJob): Promise<Compaction | Error>;
+  /** The messages as pi's own request for a summary holds them. */
+  conversationText(messages: AgentMessage[]): string;
+  /** pi's own request for a summary, not yet sent. */
+  summaryRequest(order: SummaryOrder): Promise<Omit<ModelRequest, "model">>;
+  /** Adds a message to the history in the middle of a model call, with the events of any other. */
+  record(message: AgentMessage, alreadyStarted?: boolean): Promise<void>;
+  /** Saves data in the session that the model never sees. */
+  recordEntry(customType: string, data: object): void;
+  /** Emits behind the events that are still waiting for extensions. */
+  readonly emit: Emit;
+  readonly emitNow: Emit;
+  /** Stops the reply, the tools and any summary. */
+  abort(): void;
+}
 
 export interface History {
   id: string;
   header: SessionHeader | null;
-  /** As the agent has them: from the latest compaction on. */
-  messages: AgentMessage[];
+  /** From the latest compaction on, without the system prompt that opens them. Each stays the same object. */
+  readonly messages: AgentMessage[];
   /** The message that the user's latest prompt became. */
   currentPrompt: AgentMessage | undefined;
   /** The whole branch, from the session's start. */
   entries(): SessionEntry[];
 }
 
-export class EnginePort {
-  readonly config: SessionConfig;
-  /** pi's own conversion, which `install` replaces on the agent. */
-  readonly toLlm: (messages: AgentMessage[]) => Message[];
-  private readonly stream: AttemptSetup["stream"];
-  private readonly historyCache = new HistoryCache();
-  /** Messages that the agent has and the session's event queue has not saved yet. */
-  private readonly unsaved = new Set<AgentMessage>();
-  private currentPrompt: AgentMessage | undefined;
-  private awaitingPrompt = false;
-  private runningLoop: (() => LoopSetup | undefined) | undefined;
-  private isReplaced = false;
-  /** Set by `install`. */
-  private meter!: Hooks["meter"];
+export interface RequestSetup extends Pick<Context, "systemPrompt" | "tools"> {
+  model: Model<Api>;
+}
 
-  constructor(
-    private readonly session: AgentSession,
-    private readonly options: Options,
-    private readonly print: Emit,
-  ) {
-    const { agent } = session;
-    const { streamFn } = agent;
-    this.config = new SessionConfig(session);
-    this.toLlm = agent.convertToLlm as EnginePort["toLlm"];
-    this.stream = (model, context, options) => {
-      const timeoutMs = session.settingsManager.getProviderRetrySettings().timeoutMs ?? options.timeoutMs;
-      return streamFn(model, context, { ...options, timeoutMs });
-    };
-    agent.subscribe((event) => {
-      if (event.type !== "message_end") return;
-      this.unsaved.add(event.message);
-      if (this.awaitingPrompt && event.message.role === "user")
-        [this.currentPrompt, this.awaitingPrompt] = [event.message, false];
-    });
-    session.subscribe((event) => {
-      if (event.type === "message_end") this.unsaved.delete(event.message);
-      print(event);
-    });
-  }
+/** What the user's settings, models and extensions say about a session. */
+export interface SessionConfig {
+  readonly thinkingLevel: ThinkingLevel;
+  readonly compactsAtThreshold: boolean;
+  /** Whether an extension sees each payload, and so may change it. */
+  readonly rewritesPayload: boolean;
+  readonly attachments: Attachments;
+  readonly tools: ToolSettings;
+  retryPolicy(budgetSeconds: number): RetryPolicy;
+  factsAbout(model: Model<Api>): ModelFacts;
+  /** For asking the model's server something else. Undefined where its key cannot be had. */
+  headersFor(model: Model<Api>): Promise<Record<string, string> | undefined>;
+}
 
-  install(hooks: Hooks): void {
-    this.runningLoop = install(this.session, hooks);
-    this.meter = hooks.meter;
-    const completeBranchSummary: SummaryRequest["complete"] = async (model, context, options) =>
-      (await this.send({ model, context, options }, "side").result).message;
-    // patches/branch-summary.patch calls it.
-    Object.assign(this.session, { completeBranchSummary });
-  }
+/** How pi treats an `@file` on the command line. */
+export interface Attachments {
+  locate(argument: string): string;
+  /** Undefined for a file that is no image. */
+  readImage(path: string): Promise<Prompt | undefined>;
+}
 
-  get history(): History {
-    const { agent, sessionManager } = this.session;
-    return {
-      id: sessionManager.getSessionId(),
-      header: sessionManager.getHeader(),
-      messages: agent.state.messages,
-      currentPrompt: this.currentPrompt,
-      entries: () => sessionManager.getBranch(),
-    };
-  }
+export interface ModelFacts {
+  /** False where the model's window is only what pi fills in. */
+  windowIsStated: boolean;
+  replyLimit: number;
+  /** True where the user pointed the model at a server, which may then be asked for its window. */
+  ownServer: boolean;
+  /** False where a cost of 0 means only that nobody has said what the model costs. */
+  priceIsKnown: boolean;
+  /** The server refuses signed thinking once the history before it has changed. */
+  bindsThinking: boolean;
+}
 
-  /** The model, system prompt and tools of the next request. A running loop keeps those that it started with. */
-  get setup(): LoopSetup {
-    return this.runningLoop?.() ?? this.session.agent.state;
-  }
+/** What the transform made of the history, and the call that is to follow. */
+export interface PreparedTurn {
+  messages: AgentMessage[];
+  callModel(request: ModelRequest): AsyncIterable<AssistantMessageEvent>;
+}
 
-  /** Starts pi's loop with the user's prompt, or with a note of ours, and resolves when the loop has ended. */
-  async prompt(input: Prompt | Note): Promise<void> {
-    if ("customType" in input)
-      return this.session.sendCustomMessage({ ...input, display: true }, { triggerTurn: true });
-    this.awaitingPrompt = true;
-    await this.session.prompt(input.text, { images: input.images });
-  }
+/** What the runner puts in pi's loop, and in place of those session calls that end, orphan or hold up a run. */
+export interface Hooks {
+  /** It reads the port's history, since a compaction leaves the loop's own copy stale. */
+  transformContext(signal: AbortSignal): Promise<PreparedTurn>;
+  convertToLlm(messages: AgentMessage[]): Message[];
+  /** Every request goes through this, which may start it already aborted. */
+  meter(sent: MeteredRequest, start: (request: ModelRequest) => Attempt): Attempt;
+  /** Words that end the system prompt, whatever the extensions have made of it. */
+  systemNote(): string | undefined;
+  /** Runs after each whole turn. True ends pi's loop there. */
+  afterTurn(calledTools: boolean): Promise<boolean>;
+  /** An exception ended pi's loop, which then returns as if all were well. */
+  onCrash(error: unknown): void;
+  guardTool(tool: AgentTool): AgentTool;
+  /** Sees each event of the loop first. A tool's result can still be changed, even that of a call that never ran. */
+  beforeEvent(event: AgentEvent): void;
+  /** Changes one of pi's own tools in place, again after each reload. */
+  adaptBuiltin(tool: ToolDefinition): void;
+  /** `ctx.compact()`. pi's own aborts the run first. */
+  compact(instructions?: string): Promise<Compaction>;
+  /** The window that is in use, for `ctx.getContextUsage()`. */
+  contextWindow(): number;
+  /** `ctx.abort()`. */
+  abort(): void;
+  /** Starts work that an extension asked for and nobody awaits, unless the run is ending. */
+  start(work: () => Promise<void>): Promise<void>;
+  /** Aborts once a stopping run no longer waits for extensions' event handlers. */
+  stopWaiting: AbortSignal;
+}
 
-  /** "waiting": the loop has ended, and an extension's message is still queued. */
-  get activity(): "running" | "waiting" | "idle" {
-    const { agent } = this.session;
-    return agent.state.isStreaming ? "running" : agent.hasQueuedMessages() ? "waiting" : "idle";
-  }
+export type Compaction = CompactionResult & { usage?: Usage };
+export type Summary = Pick<Compaction, "summary" | "details" | "usage">;
 
-  deliverWaiting(): Promise<void> {
-    return this.session.agent.continue();
-  }
+export const CANCELLED = "Compaction cancelled";
 
-  loopEnded(): Promise<void> {
-    return this.session.agent.waitForIdle();
-  }
+/** An extension may be awaiting, inside its event handler, the very compaction that waits for its handler. */
+export const HANDLER_WAIT_MS = 1000;
 
-  /** Resolves once every event so far has been through the extensions, printed and saved. */
-  async eventsHandled(): Promise<void> {
-    const internals = internalsOf(this.session);
-    for (let seen: Promise<void> | undefined; seen !== internals._agentEventQueue; ) {
-      seen = internals._agentEventQueue;
-      await seen.catch(() => {});
-    }
-  }
-
-  /** The extensions' `context` hooks. pi clones the whole history for them even when there are none. */
-  runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> | AgentMessage[] {
-    return this.session.hasExtensionHandlers("context") ? this.session.extensionRunner.emitContext(messages) : messages;
-  }
-
-  /** A "side" request, such as a summary's, leaves the encoded history of the turns as it is. */
-  send(request: ModelRequest, purpose: "turn" | "side", promptTokens?: number): Attempt {
-    const setup: AttemptSetup = {
-      stream: this.stream,
-      stallSeconds: this.options.stallTimeout,
-      // An extension that sees the payload may change the cached messages in place.
-      historyCache: purpose === "turn" && !this.config.rewritesPayload ? this.historyCache : undefined,
-      joinDeltas: this.options.updates !== "all" && !this.session.hasExtensionHandlers("message_update"),
-    };
-    return this.meter({ request, purpose, promptTokens }, (admitted) => startAttempt(admitted, setup));
-  }
-
-  /** Never rejects. */
-  compact(job: CompactionJob): Promise<Compaction | Error> {
-    return compact(this.session, job, this.unsaved);
-  }
-
-  /** Adds a message to the history in the middle of a model call, with the events of any other. */
-  async record(message: AgentMessage, alreadyStarted = false): Promise<void> {
-    const { agent } = internalsOf(this.session);
-    if (!alreadyStarted) await agent.processEvents({ type: "message_start", message });
-    await agent.processEvents({ type: "message_end", message });
-  }
-
-  /** Saves data in the session that the model never sees. */
-  recordEntry(customType: string, data: object): void {
-    this.session.sessionManager.appendCustomEntry(customType, data);
-  }
-
-  /** Emits behind the events that are still waiting for extensions. */
-  readonly emit: Emit = (event) => {
-    const internals = internalsOf(this.session);
-    const deliver = (): void => this.emitNow(event);
-    internals._agentEventQueue = internals._agentEventQueue.then(deliver, deliver);
+export interface CompactionJob {
+  reason: "manual" | "threshold" | "overflow";
+  tokens: number;
+  ceiling: number;
+  instructions: string | undefined;
+  /** False passes over the `session_before_compact` handlers, and so over their veto. */
+  askExtensions: boolean;
+  /** Called once `compaction_start` is out. What it throws fails the compaction. */
+  cut(): {
+    messagesToSummarize: AgentMessage[];
+    previousSummary: string | undefined;
+    firstKept: AgentMessage | undefined;
   };
+  summarise(files: FileLists, signal: AbortSignal): Promise<Summary>;
+}
 
-  readonly emitNow: Emit = (event) => {
-    if (!this.isReplaced) this.print(event);
-  };
-
-  /** Stops the reply, the tools and any summary. */
-  abort(): void {
-    this.session.abortCompaction();
-    this.session.abortBranchSummary();
-    this.session.agent.abort();
-  }
-
-  /** For a session that is being replaced or shut down: whatever it still has under way is no longer printed. */
-  mute(): void {
-    this.isReplaced = true;
-  }
+export interface SummaryOrder {
+  messages: AgentMessage[];
+  model: Model<Api>;
+  thinkingLevel: ThinkingLevel;
+  previousSummary: string | undefined;
+  instructions: string | undefined;
+  /** Shortens the serialised conversation. */
+  fit(conversation: string): string;
 }

@@ -1,12 +1,18 @@
-/** What the user's settings, models and extensions say about a session. */
 import type { AgentSession } from "@mariozechner/pi-coding-agent";
 import type { RetryPolicy } from "../shapes/attempt.ts";
-import type { Api, ImageResize, Model, ThinkingLevel, ToolSettings } from "../shapes/types.ts";
-import { factsAbout, type ModelFacts } from "./model-choice.ts";
-import type { AnyModel } from "./successor/model.ts";
+import type { Api, Model, ThinkingLevel, ToolSettings } from "../shapes/types.ts";
+import { factsAbout } from "./model-facts.ts";
+import type { Models, Pi, PortSetup } from "./pi.ts";
+import type { Attachments, ModelFacts, SessionConfig } from "./port.ts";
 
-export class SessionConfig {
-  constructor(private readonly session: AgentSession) {}
+export class PiSessionConfig implements SessionConfig {
+  private readonly pi: Pi;
+  private readonly session: AgentSession;
+  private readonly models: Models;
+
+  constructor({ pi, session, services }: PortSetup) {
+    [this.pi, this.session, this.models] = [pi, session, services.models];
+  }
 
   get thinkingLevel(): ThinkingLevel {
     return this.session.thinkingLevel;
@@ -16,19 +22,23 @@ export class SessionConfig {
     return this.session.autoCompactionEnabled;
   }
 
-  /** Whether an extension sees each payload, and so may change it. */
   get rewritesPayload(): boolean {
     return this.session.hasExtensionHandlers("before_provider_request");
   }
 
-  get imageResize(): ImageResize {
-    const model: AnyModel | undefined = this.session.model;
-    return this.tools.resizeImages && (model?.inputLimits?.images?.resize ?? {});
+  get attachments(): Attachments {
+    const { pi, tools } = this;
+    return {
+      locate: (argument) => pi.resolveReadPath(argument, process.cwd()),
+      readImage: async (path) =>
+        (await pi.tools.imageTypeOf(path)) ? pi.attachImage(path, tools.resizeImages) : undefined,
+    };
   }
 
   get tools(): ToolSettings {
     const { sessionManager, settingsManager: settings } = this.session;
     return {
+      pi: this.pi.tools,
       cwd: sessionManager.getCwd(),
       shellPath: settings.getShellPath(),
       commandPrefix: settings.getShellCommandPrefix(),
@@ -49,12 +59,11 @@ export class SessionConfig {
   }
 
   factsAbout(model: Model<Api>): ModelFacts {
-    return factsAbout(model, this.session.modelRegistry);
+    return factsAbout(model, this.models);
   }
 
-  /** For asking the model's server something else. Undefined where its key cannot be had. */
   async headersFor(model: Model<Api>): Promise<Record<string, string> | undefined> {
-    const auth = await this.session.modelRegistry.getApiKeyAndHeaders(model);
-    return auth.ok ? { ...(auth.apiKey && { Authorization: `Bearer ${auth.apiKey}` }), ...auth.headers } : undefined;
+    const auth = await this.models.credentialsFor(model);
+    return auth && { ...(auth.apiKey && { Authorization: `Bearer ${auth.apiKey}` }), ...auth.headers };
   }
 }

@@ -1,15 +1,17 @@
-import type { AgentSession } from "@mariozechner/pi-coding-agent";
+import type { SessionManager } from "@mariozechner/pi-coding-agent";
 import { hasPlaceholders, restoreKeys } from "../session/keys.ts";
+import type { Api, Model } from "../shapes/types.ts";
+import type { Models } from "./pi.ts";
 
 /**
  * Learns the model's keys before a prompt that holds one is written, and gives a resumed session its keys back.
- * Call it once the run's other secrets, such as MCP's, are known.
+ * Call it once the run's other secrets, such as MCP's, are known. True where the session's entries have changed.
  */
-export async function prepareKeys({ agent, model, modelRegistry, sessionManager }: AgentSession): Promise<void> {
+export async function prepareKeys(model: Model<Api>, models: Models, session: SessionManager): Promise<boolean> {
   // Resolving notes the keys. Only this model's: a session has no say in which commands run or which logins refresh.
-  if (model) await modelRegistry.getApiKeyAndHeaders(model);
-  const entries = sessionManager.getEntries();
-  if (!entries.some(hasPlaceholders)) return;
+  await models.credentialsFor(model);
+  const entries = session.getEntries();
+  if (!entries.some(hasPlaceholders)) return false;
   restoreKeys(entries);
-  agent.state.messages = sessionManager.buildSessionContext().messages;
+  return true;
 }

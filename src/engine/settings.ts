@@ -1,11 +1,16 @@
-/** The settings that pi gained after 0.73.1, and those that we do not use. Its terminal's need nothing here. */
-import type { SettingsManager } from "@mariozechner/pi-coding-agent";
-import { expandTildePath } from "pi-dist/config.js";
+/** Reads settings.json for either pi, and names what is wrong in it or goes unused. */
 import { readConfigFile } from "../config/config-file.ts";
-import { keepSecret } from "../output/secrets.ts";
+import { expandHome, inAgentDir, inProjectDir } from "../config/paths.ts";
 import { warn } from "../output/streams.ts";
 
 export interface Settings {
+  defaultProvider?: string;
+  defaultModel?: string;
+  defaultThinkingLevel?: string;
+  enabledModels?: string[];
+  sessionDir?: string;
+  extensions?: string[];
+  prompts?: string[];
   defaultTools?: string[];
   defaultProjectTrust?: "ask" | "always" | "never";
   httpProxy?: string;
@@ -15,7 +20,7 @@ export interface Settings {
   compaction?: { modelOverrides?: object; reserveTokens?: unknown; keepRecentTokens?: unknown };
   httpIdleTimeoutMs?: unknown;
   modelThinkingLevels?: object;
-  packages?: { autoload?: boolean }[];
+  packages?: (string | { source: string; autoload?: boolean })[];
   retry?: { maxAgentDelayMs?: number; provider?: { maxRetries?: number } };
   websocketConnectTimeoutMs?: unknown;
 }
@@ -56,29 +61,24 @@ function warnOfWrongTypes(settings: Settings, path: string): void {
 
 /** Each setting with its value, which is undefined where it asks for nothing that is missing here. */
 function unusedIn(settings: Settings, scope: Scope): [name: string, value: unknown, why: string][] {
-  const { cacheWarming, compaction, packages, retry } = settings;
+  const { cacheWarming, compaction, retry } = settings;
   const useCeiling = "use --compact-at-tokens or --compact-threshold";
   const inProject: Settings = scope === "project" ? settings : {};
-  const notAutoloaded = [packages].flat().find((entry) => entry?.autoload === false);
   return [
     ["cacheWarming", cacheWarming === "off" ? undefined : cacheWarming, "no request is sent to keep a cache warm"],
-    ["codemode", settings.codemode, "there is no code mode"],
     ["compaction.modelOverrides", compaction?.modelOverrides, useCeiling],
     ["compaction.reserveTokens", compaction?.reserveTokens, useCeiling],
     ["compaction.keepRecentTokens", compaction?.keepRecentTokens, "what a compaction keeps scales with the window"],
-    ["modelThinkingLevels", settings.modelThinkingLevels, "use --thinking or defaultThinkingLevel"],
     ["httpIdleTimeoutMs", settings.httpIdleTimeoutMs, "use --stall-timeout"],
-    ["websocketConnectTimeoutMs", settings.websocketConnectTimeoutMs, "use --stall-timeout"],
     ["retry.maxAgentDelayMs", retry?.maxAgentDelayMs, "waits level off at 15 times retry.baseDelayMs"],
     ["retry.provider.maxRetries", retry?.provider?.maxRetries || undefined, "use retry.maxRetries or --retry-budget"],
-    ["autoload", notAutoloaded, 'a package loads every kind of resource that it does not filter, as "skills": [] does'],
     ["httpProxy", inProject.httpProxy, "it counts only in the agent folder"],
     ["defaultProjectTrust", inProject.defaultProjectTrust, "it counts only in the agent folder"],
   ];
 }
 
 /** Other keys pass without a word, since extensions keep their own settings in this file. */
-export function readSettings(path: string, scope: Scope): Settings {
+function readSettings(path: string, scope: Scope): Settings {
   const settings: Settings = readConfigFile(path) ?? {};
   for (const [name, expected, isValid] of FORMS) {
     if (settings[name] != null && !isValid(settings[name])) throw new Error(`${name} in ${path} must be ${expected}`);
@@ -87,24 +87,28 @@ export function readSettings(path: string, scope: Scope): Settings {
     if (value != null) warn(`${name} in ${path} is not used: ${why}`);
   }
   warnOfWrongTypes(settings, path);
-  if (typeof settings.shellPath === "string") settings.shellPath = expandTildePath(settings.shellPath);
+  if (typeof settings.shellPath === "string") settings.shellPath = expandHome(settings.shellPath);
   return settings;
 }
 
-/** The variables win over the setting. */
-export function applyProxy({ httpProxy }: Settings): void {
-  const proxy = httpProxy?.trim();
-  if (!proxy) return;
-  keepSecret(new URL(proxy).password);
-  process.env.HTTP_PROXY ??= proxy;
-  process.env.HTTPS_PROXY ??= proxy;
+export const readUserSettings = (): Settings => readSettings(inAgentDir("settings.json"), "global");
+
+export const readProjectSettings = (cwd: string): Settings =>
+  readSettings(inProjectDir(cwd, "settings.json"), "project");
+
+interface SettingsStorage {
+  withLock(scope: Scope, update: (current: string | undefined) => string | undefined): void;
 }
 
-export const defaultToolLists = (manager: SettingsManager): string[][] =>
-  [manager.getGlobalSettings(), manager.getProjectSettings()]
-    .map((settings) => (settings as Settings).defaultTools)
-    .filter((list) => list != null);
-
-/** The project's settings over the user's, as an extension reads them. */
-export const mergeSettings = (manager: SettingsManager): object =>
-  structuredClone((manager as unknown as { settings: object }).settings);
+/**
+ * For pi's settings manager. pi's own takes lock files, which fail on a read-only HOME and among many runs. What a run
+ * changes stays in memory, so that one trial cannot change the next.
+ */
+export function settingsInMemory(user: Settings, project: Settings): SettingsStorage {
+  const texts = { global: JSON.stringify(user), project: JSON.stringify(project) };
+  return {
+    withLock(scope, update) {
+      texts[scope] = update(texts[scope]) ?? texts[scope];
+    },
+  };
+}

@@ -1,7 +1,9 @@
 /** What the model sees of a tool's result: text of a bounded size, images that providers take, and paths to the rest. */
+
 import { writeFileSync } from "node:fs";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { newLogPath } from "../output/command-log.ts";
+import { contentText } from "../shapes/content.ts";
 import type { ImageContent, TextContent } from "../shapes/types.ts";
 
 type FitImage = (image: ImageContent) => Promise<ImageContent | null>;
@@ -21,8 +23,6 @@ const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
 const TEXT_TYPE = /^text\/|[/+](json|xml)\s*(;|$)/i;
 
 const text = (words: string): TextContent => ({ type: "text", text: words });
-
-const textOf = (parts: Part[]): string => parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 
 function save(bytes: Buffer, mimeType: string): string | undefined {
   const extension = mimeType === "text/plain" ? "txt" : (/\/(\w{1,8})\b/.exec(mimeType)?.[1] ?? "bin");
@@ -66,7 +66,7 @@ async function toPart(block: ContentBlock, fitImage: FitImage): Promise<Part> {
 
 /** Keeps the start and the end of a long text. */
 function bounded(parts: Part[]): ToolResult {
-  const bytes = Buffer.from(textOf(parts));
+  const bytes = Buffer.from(contentText(parts));
   if (bytes.length <= TEXT_LIMIT_BYTES) return { content: parts };
   const fullOutputPath = save(bytes, "text/plain");
   const half = TEXT_LIMIT_BYTES / 2;
@@ -88,6 +88,6 @@ export async function toToolResult(result: CallToolResult, fitImage: FitImage): 
   const filled = parts.filter((part) => part.type === "image" || part.text.trim());
   if (filled.length === 0) filled.push(text(JSON.stringify(result.structuredContent, null, 2) ?? "(no output)"));
   const shown = bounded(filled);
-  if (result.isError) throw new Error(textOf(shown.content));
+  if (result.isError) throw new Error(contentText(shown.content));
   return shown;
 }

@@ -1,5 +1,6 @@
 import { appendFileSync } from "node:fs";
 import { Writable } from "node:stream";
+import { messageOf } from "../util/errors.ts";
 import { MEGABYTE } from "../util/text.ts";
 import { scratchPath } from "./scratch.ts";
 
@@ -36,6 +37,8 @@ export class Tail {
 /** A command's full output: all of it up to the limit, then its end. A disk that fails does not fail the command. */
 export class OutputLog extends Writable {
   readonly path: string;
+  /** Why some of it is not in the file. */
+  error: string | undefined;
   private readonly file: string | undefined;
   private readonly tail = new Tail();
   private headBytes = 0;
@@ -44,6 +47,7 @@ export class OutputLog extends Writable {
     super();
     this.file = newLogPath(prefix);
     this.path = this.file ?? "(not saved)";
+    if (!this.file) this.error = "there is no temporary folder";
   }
 
   override _write(chunk: Buffer, _encoding: string, done: () => void): void {
@@ -61,6 +65,8 @@ export class OutputLog extends Writable {
   private append(bytes: Buffer): void {
     try {
       if (this.file) appendFileSync(this.file, bytes);
-    } catch {}
+    } catch (error) {
+      this.error ??= messageOf(error);
+    }
   }
 }

@@ -1,5 +1,8 @@
 /** --progress: a line on stderr for each turn, and for each long wait. Retries and prunes have theirs in any run. */
+
+import { contentText } from "../shapes/content.ts";
 import type { ContextStatusEvent, RunEvent, Totals } from "../shapes/events.ts";
+import { hasFailed } from "../shapes/replies.ts";
 import type { AssistantMessage, ToolCall, ToolResultMessage } from "../shapes/types.ts";
 import { oneLine } from "../util/text.ts";
 import { compact, dollars, duration } from "./format.ts";
@@ -16,9 +19,6 @@ const LONGEST_SILENCE_MS = 240_000;
 /** Without controls, and without the marks that reorder text. A key is hidden before a cut can split it. */
 const excerpt = (text: string): string => oneLine(redact(text), LONGEST_EXCERPT).replace(/\p{Bidi_Control}/gu, "");
 
-const textOf = ({ content }: AssistantMessage | ToolResultMessage): string =>
-  content.map((block) => (block.type === "text" ? block.text : "")).join("\n");
-
 function describeCall(name: string, args: ToolCall["arguments"] | undefined): string {
   const subject = args?.command ?? args?.pattern ?? args?.path;
   return excerpt(`${name} ${typeof subject === "string" ? subject : JSON.stringify(args ?? {})}`);
@@ -28,7 +28,7 @@ function describeCall(name: string, args: ToolCall["arguments"] | undefined): st
 function describeResult(result: ToolResultMessage | undefined): string {
   if (!result) return "not run";
   if (!result.isError) return "ok";
-  const text = textOf(result).trim();
+  const text = contentText(result.content).trim();
   const status = /^Command ((?:exited|timed out|aborted|was killed).*)$/m.exec(text.slice(text.lastIndexOf("\n") + 1));
   return excerpt(status?.[1] ?? `error: ${text}`);
 }
@@ -37,7 +37,7 @@ function describeTurn(reply: AssistantMessage, results: ToolResultMessage[]): st
   if (reply.stopReason === "aborted") return "stopped";
   if (reply.stopReason === "error") return `failed: ${excerpt(reply.errorMessage ?? "")}`;
   const calls = reply.content.filter((block) => block.type === "toolCall");
-  if (calls.length === 0) return `answer: ${excerpt(textOf(reply))}`;
+  if (calls.length === 0) return `answer: ${excerpt(contentText(reply.content))}`;
   const shown = calls.slice(0, MOST_CALLS).map(({ id, name, arguments: args }) => {
     return `${describeCall(name, args)} -> ${describeResult(results.find(({ toolCallId }) => toolCallId === id))}`;
   });
@@ -98,9 +98,8 @@ export class Progress {
   private reportTurn(reply: AssistantMessage, results: ToolResultMessage[]): void {
     const { turns, cost, tokens, estimated } = this.totals();
     const { usage, window = 0 } = this.status ?? {};
-    const wasCounted = reply.stopReason !== "aborted" && reply.stopReason !== "error";
     const parts = [
-      `turn ${wasCounted ? turns : turns + 1}: ${describeTurn(reply, results)}`,
+      `turn ${hasFailed(reply) ? turns + 1 : turns}: ${describeTurn(reply, results)}`,
       ...(usage ? [`context ${compact(usage.tokens)}/${compact(window)} (${Math.round(usage.percent)}%)`] : []),
       (estimated ? "~" : "") + (cost > 0 ? dollars(cost) : `${compact(tokens.total)} tokens`),
       `${duration((performance.now() - this.turnStart) / 1000)}, at ${duration(process.uptime())}`,

@@ -39,7 +39,10 @@ export function spend(totals: Totals, usage: Usage, isEstimate = false): void {
   totals.estimated ||= isEstimate;
 }
 
-/** A flag that has left its first value stays so. `earlier` may come from a release that had fewer fields. */
+/**
+ * Adds two starts' counters. A flag such as `estimated` keeps the value that either start changed it to.
+ * `earlier` may come from a release that had fewer fields.
+ */
 function added<Fields extends object>(earlier: Fields, later: Fields, initial: Fields): Fields {
   const sums = Object.entries(later).map(([name, value]) => {
     const first = initial[name as keyof Fields];
@@ -64,13 +67,9 @@ function extensionsUsage(compaction: { usage?: Usage; details?: unknown } | unde
   return method === "summary" || method === "digest" ? undefined : compaction?.usage;
 }
 
-/** The counters come from the events alone, so the two cannot disagree. Our requests are paid for as they end. */
+/** Counts the interventions from their events, so the two cannot disagree. Turns and requests are counted as they end. */
 export function count(totals: Totals, event: RunEvent): void {
   switch (event.type) {
-    case "turn_end":
-      if (event.message.role === "assistant" && !["error", "aborted"].includes(event.message.stopReason))
-        totals.turns++;
-      break;
     case "compaction_end": {
       if (event.result) totals.compactions++;
       const usage = extensionsUsage(event.result);

@@ -29,10 +29,10 @@ function noticeOf(event: RunEvent): string | undefined {
 }
 
 /** `agent_end` repeats the whole run, which as one string would be the peak of its memory. */
-function* agentEndInPieces(messages: unknown[]): Generator<string> {
-  yield '{"type":"agent_end","messages":[';
+function* agentEndInPieces({ type, messages, ...rest }: { type: string; messages: unknown[] }): Generator<string> {
+  yield `{"type":"${type}","messages":[`;
   for (const [index, message] of messages.entries()) yield (index > 0 ? "," : "") + safeJson(message);
-  yield "]}\n";
+  yield `]${Object.keys(rest).length > 0 ? "," : ""}${safeJson(rest).slice(1)}\n`;
 }
 
 /** Takes every event of a run: prints it in JSON mode, counts it, and notes what is still open. */
@@ -68,7 +68,7 @@ export class Transcript {
   print(value: RunEvent | SessionHeader): number {
     if (!this.json) return 0;
     if (value.type === "agent_end") {
-      writeOutLazily(agentEndInPieces([...value.messages]));
+      writeOutLazily(agentEndInPieces({ ...value, messages: [...value.messages] }));
       return 0;
     }
     const line = jsonLine(value);

@@ -18,7 +18,7 @@ export const IS_MODELS_DOING = {
 
 export type Ending = keyof typeof IS_MODELS_DOING;
 
-export interface Verdict {
+export interface TrialEnding {
   ending: Ending;
   cause: string;
 }
@@ -38,7 +38,7 @@ export interface Skipped {
   tornLastLines: number;
 }
 
-export interface Trial extends Verdict {
+export interface Trial extends TrialEnding {
   name: string;
   task: string | null;
   path: string;
@@ -142,7 +142,7 @@ export interface TaskComparison {
 }
 
 /** A trial's mean over the shared tasks, in each job; null where it is unknown. */
-export interface Change {
+export interface MeanShift {
   a: number | null;
   b: number | null;
 }
@@ -161,7 +161,7 @@ export interface Setting {
   b: string | null;
 }
 
-export interface Finding {
+export interface JobComparison {
   /** The names of the first job and of the later one. */
   a: string;
   b: string;
@@ -174,11 +174,11 @@ export interface Finding {
   verdict: "better" | "worse" | "not told apart" | "not comparable";
 }
 
-export interface Difference extends Finding {
+export interface Difference extends JobComparison {
   sentence: string;
-  cost: Change;
-  seconds: Change;
-  tokens: Change;
+  cost: MeanShift;
+  seconds: MeanShift;
+  tokens: MeanShift;
   /** The largest moves first. */
   flipped: FlippedTask[];
   /** `notGraded` tasks are in both jobs, but one of them has no graded trial. */

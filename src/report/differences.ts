@@ -1,5 +1,5 @@
 /** Each later job against the first, paired by task. */
-import type { Change, Difference, FlippedTask, Interval, Job, Trial } from "./data.ts";
+import type { Difference, FlippedTask, Interval, Job, MeanShift, Trial } from "./data.ts";
 import { groupBy, meanOf } from "./groups.ts";
 import type { JobWithSetups } from "./jobs.ts";
 import { differingSettings } from "./settings.ts";
@@ -63,7 +63,7 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
   const pairs = shared.map(({ pair }) => pair);
   const interval = differenceInterval(pairs);
   const [inA, inB] = [shared.map(({ a }) => a), shared.map(({ b }) => b)];
-  const change = (figure: "cost" | "seconds" | "tokens"): Change => ({
+  const change = (figure: "cost" | "seconds" | "tokens"): MeanShift => ({
     a: perTrial(inA, figure),
     b: perTrial(inB, figure),
   });

@@ -1,7 +1,7 @@
 /** Why a run ended. pi-headless says so itself; for stock pi it is read from the end of the log. */
-import type { Ending, Verdict } from "./data.ts";
+import type { Ending, TrialEnding } from "./data.ts";
 import { excerpt } from "./fields.ts";
-import { type History, NAMES_ERROR, type Tail } from "./history.ts";
+import { type LoggedRun, NAMES_ERROR, type Tail } from "./history.ts";
 
 const ENDING_OF_REASON = new Map<string, Ending>([
   ["finished", "finished"],
@@ -32,9 +32,9 @@ const ENDING_OF_OUTCOME = new Map<string, Ending>([
 
 const HARBOR_TIMEOUT = "AgentTimeoutError";
 
-const FINISHED: Verdict = { ending: "finished", cause: "the model finished" };
+const FINISHED: TrialEnding = { ending: "finished", cause: "the model finished" };
 
-function cutOff(lastWords: string): Verdict {
+function cutOff(lastWords: string): TrialEnding {
   const why = NAMES_ERROR.test(lastWords) ? excerpt(lastWords) : "it was killed, or is still running";
   return { ending: "cut off", cause: `the log stops in mid-run: ${why}` };
 }
@@ -51,7 +51,7 @@ function orphanedCompaction({ reply, compaction }: Tail): string | undefined {
   return wasWorking ? "a compaction interrupted the task, and pi exited without going on" : undefined;
 }
 
-function stockVerdict(tail: Tail, lastWords: string): Verdict {
+function stockVerdict(tail: Tail, lastWords: string): TrialEnding {
   const orphaned = orphanedCompaction(tail);
   if (orphaned) return { ending: "orphaned compaction", cause: orphaned };
   switch (tail.reply?.kind) {
@@ -75,7 +75,7 @@ function stockVerdict(tail: Tail, lastWords: string): Verdict {
   }
 }
 
-export function verdictOf({ recognised, ours, tail, lastWords }: History, exception: string | null): Verdict {
+export function verdictOf({ recognised, ours, tail, lastWords }: LoggedRun, exception: string | null): TrialEnding {
   // Harbor's time-out does not reach the process, so the log may go on to any ending.
   if (exception === HARBOR_TIMEOUT) return { ending: "limit", cause: "Harbor's time-out for the agent" };
   if (!recognised) {

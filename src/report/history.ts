@@ -46,7 +46,7 @@ function replyKind(message: Fields): Reply["kind"] {
   return message.stopReason !== "toolUse" && parts.some((part) => textOf(part.text).trim()) ? "answer" : "empty";
 }
 
-export class History implements RecordSink {
+export class LoggedRun implements RecordSink {
   /** Whether anything of pi's was read at all. */
   recognised = false;
   /** Whether pi-headless wrote the log. */

@@ -4,7 +4,7 @@ import type { Skipped, Trial } from "./data.ts";
 import { verdictOf } from "./ending.ts";
 import type { Source } from "./find.ts";
 import { agentFolders, type HarborResult, logsIn, NO_RESULT, readResult, type Setup } from "./harbor.ts";
-import { History } from "./history.ts";
+import { LoggedRun } from "./history.ts";
 import { eachLine } from "./lines.ts";
 import { readLine } from "./records.ts";
 
@@ -32,7 +32,7 @@ function hasPassed({ reward, exception }: HarborResult): boolean | null {
 
 export async function readTrial(source: Source, onRead: (bytes: number) => void): Promise<Reading> {
   const result = source.kind === "trial" ? readResult(source.path) : NO_RESULT;
-  const history = new History();
+  const history = new LoggedRun();
   const skipped: Skipped = { textLines: 0, brokenLines: 0, oversizedLines: 0, tornLastLines: 0 };
   const logs: string[] = [];
   const warnings = [...result.warnings];

@@ -1,5 +1,5 @@
 /** A difference between two jobs in words, for the terminal and the page alike. */
-import type { Change, Difference, Finding, FlippedTask, Interval, Report, Setting } from "./data.ts";
+import type { Difference, FlippedTask, Interval, JobComparison, MeanShift, Report, Setting } from "./data.ts";
 import { compact, dollars, duration, grouped, percent, points } from "./format.ts";
 
 export interface Detail {
@@ -9,7 +9,7 @@ export interface Detail {
 
 export const pointRange = ([low, high]: Interval): string => `${points(low)} to ${points(high)}`;
 
-export function verdictSentence({ a, b, tasks, mean, interval, verdict }: Finding, firstTask = ""): string {
+export function verdictSentence({ a, b, tasks, mean, interval, verdict }: JobComparison, firstTask = ""): string {
   if (mean === null || interval === null) return `${b} cannot be compared with ${a}: no task was graded in both.`;
   const claim =
     verdict === "not told apart"
@@ -24,7 +24,7 @@ export function verdictSentence({ a, b, tasks, mean, interval, verdict }: Findin
 export const worthTelling = ({ jobs, differences }: Report): Difference[] =>
   differences.filter((_difference, index) => jobs[0]?.summary.graded || jobs[index + 1]?.summary.graded);
 
-function changeWords(name: string, { a, b }: Change, show: (figure: number) => string): string {
+function changeWords(name: string, { a, b }: MeanShift, show: (figure: number) => string): string {
   if (a === null && b === null) return `${name} unknown`;
   const side = (figure: number | null): string => (figure === null ? "unknown" : show(figure));
   return `${name} ${side(a)} → ${side(b)}${a && b !== null ? ` (${points(b / a - 1)}%)` : ""}`;

@@ -1,44 +1,44 @@
 import type { CommandLine, Note, Prompt } from "../config/command-line.ts";
-import { type Engine, startEngine } from "../engine/engine.ts";
+import { isSystemUpdate } from "../context/own-words.ts";
+import type { Engine, RunningEngine } from "../engine/port.ts";
 import type { Mcp } from "../mcp/mcp.ts";
 import { warn } from "../output/streams.ts";
+import { contentText } from "../shapes/content.ts";
+import { hasFailed } from "../shapes/replies.ts";
 import type { AgentMessage, OwnTools } from "../shapes/types.ts";
 import { compressTool } from "../tools/compress-history.ts";
 import { toTimerMs, within } from "../util/async.ts";
+import type { Ending } from "./ending.ts";
 import { Host, type RunState } from "./host.ts";
 
 /** The text of the last message, with the earlier pieces of an answer that was cut off and continued. */
 function answerEnding(history: AgentMessage[]): string {
-  const hasFailed = (message: AgentMessage): boolean =>
-    message.role === "assistant" && ["error", "aborted"].includes(message.stopReason);
   const isPiece = (message: AgentMessage): boolean =>
     message.role === "assistant"
       ? message.stopReason === "length"
       : message.role === "custom" && ["nudge", "resume"].includes(message.customType);
-  const messages = history.filter((message) => !hasFailed(message));
+  const messages = history.filter((message) => !hasFailed(message) && !isSystemUpdate(message));
   const start = messages.slice(0, -1).findLastIndex((message) => !isPiece(message)) + 1;
-  const texts = messages
-    .slice(start)
-    .map((message) =>
-      message.role === "assistant" ? message.content.flatMap((block) => (block.type === "text" ? block.text : [])) : [],
-    );
-  const last = texts.pop() ?? [];
-  return last.length === 0 ? "" : `${texts.flat().join("")}${last.join("\n")}\n`;
+  const textOf = (message: AgentMessage | undefined, separator: string): string =>
+    message?.role === "assistant" ? contentText(message.content, separator) : "";
+  const pieces = messages.slice(start, -1).map((message) => textOf(message, ""));
+  const last = textOf(messages.at(-1), "\n");
+  return last && `${pieces.join("")}${last}\n`;
 }
 
 /** The engine with a host for its current session, which an extension may replace with another at any time. */
 export class Conversation {
   /** Both are set by `open`. */
   host!: Host;
-  engine!: Engine;
+  engine!: RunningEngine;
 
   private constructor(private readonly run: RunState) {}
 
-  static async open(commandLine: CommandLine, run: RunState, mcp: Mcp): Promise<Conversation> {
+  static async open(engine: Engine, commandLine: CommandLine, run: RunState, mcp: Mcp): Promise<Conversation> {
     const conversation = new Conversation(run);
     const tools = commandLine.options.compressTool ? [compressTool(() => conversation.host.queueCompaction())] : [];
     const ownTools: OwnTools = async (host) => [...tools, ...(await mcp.tools(host))];
-    conversation.engine = await startEngine(commandLine, ownTools, {
+    conversation.engine = await engine.start(commandLine, ownTools, {
       emit: run.emit,
       idle: () => conversation.host.idle(),
       onStart(port) {
@@ -52,15 +52,18 @@ export class Conversation {
     return conversation;
   }
 
-  async ask(prompt: Prompt | Note | undefined): Promise<void> {
+  /** Returns why the model gave no answer, if it gave none. Without a prompt, goes on from where the history stopped. */
+  async ask(prompt: Prompt | Note | undefined): Promise<Ending | undefined> {
+    if (this.run.stop.ending) return undefined;
     await this.host.start(prompt);
-    await this.settle();
+    return this.settle();
   }
 
-  async settle(): Promise<void> {
-    for (let settled: Host | undefined; settled !== this.host; ) {
-      settled = this.host;
-      await settled.settle();
+  async settle(): Promise<Ending | undefined> {
+    for (;;) {
+      const { host } = this;
+      const failure = await host.settle();
+      if (host === this.host) return failure;
     }
   }
 

@@ -41,7 +41,7 @@ export function crashed(error: unknown): Ending {
   return { reason: "internal_error", cause: messageOf(error) };
 }
 
-export function settledEvent(ending: Ending, totals: Totals, exitZero: boolean): AgentSettledEvent {
+export function settledEvent(ending: Ending, totals: Totals, exitZero: boolean): Omit<AgentSettledEvent, "engine"> {
   const { reason, cause, signal } = ending;
   const outcome = OUTCOMES[reason];
   const fails = outcome === "failed" && !(exitZero && MODEL_ERRORS.includes(reason));

@@ -1,18 +1,18 @@
 /** Hosts one session: joins pi's loop to the transform, the model call and the tools, and knows when it is at rest. */
+
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { Note, Prompt } from "../config/command-line.ts";
 import type { Options } from "../config/options.ts";
-import type { Compaction } from "../engine/compaction.ts";
-import type { EnginePort } from "../engine/port.ts";
-import { PI_TOOLS } from "../engine/tools.ts";
+import type { Compaction, EnginePort } from "../engine/port.ts";
 import { drained, isBackedUp } from "../output/streams.ts";
 import type { Transcript } from "../output/transcript.ts";
 import type { Beliefs } from "../server/beliefs.ts";
 import type { Emit } from "../shapes/events.ts";
+import { hasFailed } from "../shapes/replies.ts";
 import { makeBuiltinSafe } from "../tools/builtins.ts";
 import { guardCalls } from "../tools/guarded-calls.ts";
 import { LoopGuard } from "../tools/loop-guard.ts";
-import { callModel } from "../turn/call-model.ts";
+import { type CallEnd, callModel } from "../turn/call-model.ts";
 import { createTurnParts, type TurnParts } from "../turn/parts.ts";
 import { ALREADY_RUNNING } from "../turn/transform/compaction-slot.ts";
 import { unlessAborted } from "../util/async.ts";
@@ -32,9 +32,6 @@ export interface RunState {
   systemNote?: string;
   /** By model and server. */
   beliefs: Map<string, Beliefs>;
-  turns: number;
-  /** Why the latest model call brought no reply. A later call that does clears it. */
-  failure: Ending | undefined;
   /** Called as a session is replaced or shut down, after which it emits nothing more. */
   onSessionEnd(): void;
 }
@@ -46,6 +43,8 @@ export class Host {
   private readonly replaced = new AbortController();
   /** Aborts when the run stops or the session is replaced. */
   private readonly closed: AbortSignal;
+  /** Why the latest model call brought no reply. A later call that does clears it. */
+  private failure: Ending | undefined;
   private readonly work = new Set<Promise<unknown>>();
 
   constructor(
@@ -65,24 +64,23 @@ export class Host {
       stopWaiting,
       transformContext: async (signal) => {
         this.enforceLimits();
-        return (await unlessAborted(turn.transform.apply(), signal))?.outgoing ?? [];
+        const measured = await unlessAborted(turn.transform.apply(), signal);
+        return {
+          messages: measured?.outgoing ?? [],
+          callModel: (request) => callModel(turn, { request, measured }, (end) => this.noteCall(end)),
+        };
       },
       convertToLlm: (messages) => turn.outgoing.convert(messages),
-      callModel: (call) =>
-        callModel(turn, call, (failure) => {
-          if (!closed.aborted) run.failure = failure;
-        }),
       meter: (sent, start) => run.meter.send(sent, start),
-      systemPrompt: (prompt) => (run.systemNote ? `${prompt}\n\n${run.systemNote}` : prompt),
+      systemNote: () => run.systemNote,
       afterTurn: (calledTools) => this.afterTurn(calledTools),
       onCrash: (error) => {
-        run.failure = crashed(error);
+        this.failure = crashed(error);
       },
       guardTool: (tool) => guardCalls(tool, { strict: options.strictCalls, emit, stopWaiting }),
       beforeEvent: (event) => loops.observe(event),
       adaptBuiltin: (tool) =>
-        options.safeTools &&
-        makeBuiltinSafe(tool, { ...port.config.tools, pi: PI_TOOLS, bashTimeout: options.bashTimeout, emit }),
+        options.safeTools && makeBuiltinSafe(tool, { ...port.config.tools, bashTimeout: options.bashTimeout, emit }),
       compact: (instructions) => this.compact(instructions),
       contextWindow: () => turn.models.of(port.setup.model).beliefs.window.working.value,
       abort: () => stop.request({ reason: "extension_abort", cause: "an extension stopped the run" }),
@@ -102,10 +100,13 @@ export class Host {
     return last.stopReason !== "stop" || last.content.some(({ type }) => type === "toolCall");
   }
 
-  /** Resolves when nothing is left: no turn, no event, no compaction, and nothing that an extension started or queued. */
-  async settle(): Promise<void> {
+  /**
+   * Resolves when nothing is left: no turn, no event, no compaction, and nothing that an extension started or queued.
+   * Returns why the model has no answer, if it has none.
+   */
+  async settle(): Promise<Ending | undefined> {
     const { port } = this;
-    const mayDeliver = (): boolean => port.activity === "waiting" && !this.closed.aborted && !this.run.failure;
+    const mayDeliver = (): boolean => port.activity === "waiting" && !this.closed.aborted && !this.failure;
     do {
       await Promise.allSettled(this.work);
       await this.idle();
@@ -113,6 +114,7 @@ export class Host {
       if (mayDeliver()) await port.deliverWaiting();
       await port.eventsHandled();
     } while (this.work.size > 0 || port.activity === "running" || mayDeliver());
+    return this.failure;
   }
 
   /** For an extension's command, which is itself part of the work that `settle` waits for. */
@@ -147,8 +149,13 @@ export class Host {
     return outcome;
   }
 
+  /** A turn counts as soon as it has its reply, though its tools may still be running. */
+  private noteCall({ reply, giveUp }: CallEnd): void {
+    if (!hasFailed(reply)) keepHeapSmall(++this.run.transcript.totals.turns);
+    if (!this.closed.aborted) this.failure = giveUp;
+  }
+
   private async afterTurn(calledTools: boolean): Promise<boolean> {
-    keepHeapSmall(++this.run.turns);
     if (calledTools && this.enforceLimits()) return true;
     await unlessAborted(this.turn.requestedCompactions.serve(), this.closed);
     if (isBackedUp()) await unlessAborted(drained(), this.closed);
@@ -157,8 +164,8 @@ export class Host {
 
   /** Called where another turn is due, so that a model which finishes on its last turn has still finished. */
   private enforceLimits(): boolean {
-    const { options, turns, stop, meter } = this.run;
-    const reached = options.maxTurns > 0 && meter.earlier.turns + turns >= options.maxTurns;
+    const { options, transcript, stop, meter } = this.run;
+    const reached = options.maxTurns > 0 && meter.earlier.turns + transcript.totals.turns >= options.maxTurns;
     if (reached) stop.request({ reason: "max_turns", cause: `the limit of ${options.maxTurns} turns was reached` });
     return reached || meter.enforceBudgets(this.port.setup.model);
   }

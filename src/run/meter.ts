@@ -4,9 +4,10 @@ import type { Options } from "../config/options.ts";
 import { emptyTotals, spend } from "../output/totals.ts";
 import type { Attempt, AttemptResult, MeteredRequest, ModelRequest } from "../shapes/attempt.ts";
 import type { Totals } from "../shapes/events.ts";
+import { hasFailed } from "../shapes/replies.ts";
 import type { Api, Model } from "../shapes/types.ts";
 import type { Ending } from "./ending.ts";
-import { completedUsage, endedBadly } from "./request-usage.ts";
+import { completedUsage } from "./request-usage.ts";
 import type { Stop } from "./stop.ts";
 
 export interface RequestWatcher {
@@ -58,7 +59,7 @@ export class Meter {
     const estimate = completedUsage(sent, result);
     spend(this.totals, estimate ?? result.message.usage, estimate !== undefined);
     // A whole reply keeps the server's own figures, since the size of the context is learnt from them.
-    if (estimate && endedBadly(result)) result.message.usage = Object.assign(estimate, { estimated: true });
+    if (estimate && hasFailed(result.message)) result.message.usage = Object.assign(estimate, { estimated: true });
     this.watcher?.ended(sent, result);
     return result;
   }

@@ -2,11 +2,9 @@
 
 import { addText, noWeight, plainTotal, sumOf, weightOf } from "../context/estimate.ts";
 import type { AttemptResult, MeteredRequest } from "../shapes/attempt.ts";
+import { hasFailed } from "../shapes/replies.ts";
 import type { Usage } from "../shapes/types.ts";
 import { addUsage, estimatedUsage, promptTokensOf } from "../shapes/usage.ts";
-
-export const endedBadly = ({ message }: AttemptResult): boolean =>
-  message.stopReason === "error" || message.stopReason === "aborted";
 
 export function estimatePrompt({ request, promptTokens }: MeteredRequest): number {
   if (promptTokens !== undefined) return Math.round(promptTokens);
@@ -25,7 +23,7 @@ function wasProcessed(result: AttemptResult): boolean {
 function unreportedOutput(result: AttemptResult): number {
   const { message, finishReason } = result;
   // Some servers report a first token as the reply starts, and the rest only at its end.
-  const isFinal = message.usage.output > 0 && (finishReason !== undefined || !endedBadly(result));
+  const isFinal = message.usage.output > 0 && (finishReason !== undefined || !hasFailed(message));
   if (isFinal || message.content.length === 0) return 0;
   return Math.max(0, Math.round(plainTotal(weightOf(message))) - message.usage.output);
 }

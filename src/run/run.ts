@@ -1,16 +1,18 @@
 /** The life of a run: set up, ask each prompt, let everything settle, and say how it ended. */
 
 import type { CommandLine, Prompt } from "../config/command-line.ts";
-import { killTrackedDetachedChildren } from "../engine/tools.ts";
+import { OLDER_PI } from "../config/engines.ts";
+import { chooseEngine } from "../engine/choice.ts";
+import { loadEngine } from "../engine/load.ts";
+import type { Attachments } from "../engine/port.ts";
 import { Mcp } from "../mcp/mcp.ts";
 import { redact } from "../output/secrets.ts";
 import { drained, endErrLine, flushNow, say, seal, writeOut } from "../output/streams.ts";
 import { Transcript } from "../output/transcript.ts";
 import { SETTLED_ENTRY } from "../shapes/events.ts";
-import type { ImageResize } from "../shapes/types.ts";
 import { stopCommands } from "../tools/command.ts";
 import { unlessAborted } from "../util/async.ts";
-import { isBug, messageOf, UsageError } from "../util/errors.ts";
+import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
 import { Conversation } from "./conversation.ts";
 import { crashed, type Ending, FINISHED, settledEvent } from "./ending.ts";
 import type { RunState } from "./host.ts";
@@ -19,7 +21,7 @@ import { Meter } from "./meter.ts";
 import { Stop, watchProcess } from "./stop.ts";
 
 /** Called once pi's settings are known, since they say whether attached images are resized. */
-type ReadPrompts = (resizeImages: ImageResize) => Promise<Prompt[]>;
+type ReadPrompts = (attachments: Attachments) => Promise<Prompt[]>;
 
 const isJob = ({ options, given }: CommandLine): boolean =>
   Boolean(options.finishCheck || options.outputSchema || options.outputLastMessage) ||
@@ -27,12 +29,22 @@ const isJob = ({ options, given }: CommandLine): boolean =>
   options.progress ||
   given.has("maxFinishTries");
 
+/** With no prompt, goes on with an unfinished session. Stops at the first that gets no answer, and returns why. */
+async function askEach(conversation: Conversation, prompts: Prompt[]): Promise<Ending | undefined> {
+  for (const prompt of prompts.length === 0 ? [undefined] : prompts) {
+    const failure = await conversation.ask(prompt);
+    if (failure) return failure;
+  }
+  return undefined;
+}
+
 class Run {
   private readonly stop = new Stop();
   private readonly transcript: Transcript;
   private readonly state: RunState;
   private readonly mcp: Mcp;
   private conversation: Conversation | undefined;
+  private engineVersion: string;
   private job: Job | undefined;
   private exitCode: number | undefined;
 
@@ -43,6 +55,7 @@ class Run {
     const { flags, options } = commandLine;
     const transcript = new Transcript(flags.mode === "json", options.updates);
     const onSessionEnd = (): void => transcript.closeOpenEvents();
+    this.engineVersion = options.engine || OLDER_PI;
     this.transcript = transcript;
     this.mcp = new Mcp(transcript.emit, this.stop.signal);
     this.state = {
@@ -52,8 +65,6 @@ class Run {
       transcript,
       meter: new Meter(options, transcript.totals, this.stop),
       beliefs: new Map(),
-      turns: 0,
-      failure: undefined,
       onSessionEnd,
     };
   }
@@ -73,10 +84,12 @@ class Run {
 
   private async converse(): Promise<Ending> {
     const { state, stop } = this;
-    const conversation = await Conversation.open(this.commandLine, state, this.mcp);
+    this.engineVersion = await chooseEngine(this.commandLine);
+    const engine = await loadEngine(this.engineVersion);
+    const conversation = await Conversation.open(engine, this.commandLine, state, this.mcp);
     this.conversation = conversation;
     const { config, history } = conversation.host.port;
-    const prompts = await unlessAborted(this.readPrompts(config.imageResize), stop.signal);
+    const prompts = await unlessAborted(this.readPrompts(config.attachments), stop.signal);
     if (prompts?.length === 0 && !conversation.host.isUnfinished) {
       const finished = history.messages.length > 0 ? ", and the session's last run finished" : "";
       throw new UsageError(`The prompt is empty${finished}: give one as an argument, or on stdin`);
@@ -92,12 +105,9 @@ class Run {
     this.mcp.announce();
     process.on("exit", this.onForcedExit);
     await conversation.engine.startExtensions();
-    await conversation.settle();
-    for await (const prompt of this.job?.steps() ?? (prompts?.length === 0 ? [undefined] : (prompts ?? []))) {
-      if (stop.ending || state.failure) break;
-      await conversation.ask(prompt);
-    }
-    return state.failure ?? FINISHED;
+    const failure =
+      (await conversation.settle()) ?? (await (this.job?.carryOut() ?? askEach(conversation, prompts ?? [])));
+    return failure ?? FINISHED;
   }
 
   private outcomeOf(ending: Ending): { ending: Ending; answer: string | undefined } {
@@ -109,8 +119,7 @@ class Run {
     if (error instanceof UsageError) throw error;
     if (isBug(error)) return crashed(error);
     const cause = messageOf(error);
-    // pi throws a plain Error for a missing key.
-    return { reason: "setup_error", cause, failure: cause.startsWith("No API key") ? "authentication" : "setup" };
+    return { reason: "setup_error", cause, failure: error instanceof MissingKeyError ? "authentication" : "setup" };
   };
 
   private readonly onForcedExit = (code: number): void => {
@@ -123,10 +132,10 @@ class Run {
   /** The last event, then the cause: Harbor takes the last error that it reads for the true one. */
   private conclude(ending: Ending): number {
     stopCommands();
-    killTrackedDetachedChildren();
+    this.conversation?.engine.killCommands();
     this.transcript.closeOpenEvents();
     const settled = settledEvent(ending, this.transcript.totals, this.state.options.exitZero);
-    const { type, ...data } = { ...settled, ...this.job?.summary };
+    const { type, ...data } = { ...settled, engine: this.engineVersion, ...this.job?.summary };
     if (data.outcome !== "completed") this.conversation?.host.port.recordEntry(SETTLED_ENTRY, data);
     endErrLine();
     this.transcript.emit({ type, ...data });

@@ -1,7 +1,8 @@
 /** Sorts a failed request: by status and code first, then by a known wording. */
+
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import type { FailureClass } from "../shapes/events.ts";
-import { isBug, messageOf } from "../util/errors.ts";
+import { isBug, MissingKeyError, messageOf } from "../util/errors.ts";
 import { type ErrorFacts, errorFacts } from "./error-facts.ts";
 import { type KnownWording, type Overflow, readWording } from "./overflow.ts";
 import type { Objection } from "./wordings.ts";
@@ -48,11 +49,10 @@ const CLASS_BY_CODE: [RegExp, FailureClass][] = [
   [/^(invalid_api_key|authentication_error|CredentialsProviderError)$/, "authentication"],
 ];
 
-function classOf({ status, codes, message }: ErrorFacts, { thrown }: AttemptResult): FailureClass {
+function classOf({ status, codes }: ErrorFacts, { thrown }: AttemptResult): FailureClass {
   if (status !== undefined) return CLASS_BY_STATUS[status] ?? (status > 500 ? "overloaded" : "bad_request");
   const byCode = CLASS_BY_CODE.find(([pattern]) => codes.some((code) => pattern.test(code)))?.[1];
-  // pi throws a plain Error for a missing key.
-  if (byCode || message.startsWith("No API key")) return byCode ?? "authentication";
+  if (byCode || thrown instanceof MissingKeyError) return byCode ?? "authentication";
   const isSocketError = codes.some((code) => /^(ECONN\w+|EPIPE|UND_ERR_SOCKET)$/.test(code));
   return thrown !== undefined && isSocketError ? "connection_closed" : "unknown_api_error";
 }

@@ -39,7 +39,7 @@ const listedAs = (models: Listed[] | null | undefined, id: string): Listed | und
 const ollamaName = (name = ""): string => name.toLowerCase().replace(/:latest$/, "");
 
 /** Each method knows one kind of server. It reads the window that is being served, never the one that was trained. */
-class Probe {
+class ServerPages {
   hasWindow = false;
   mayTellLater = false;
   isProvisional = false;
@@ -150,7 +150,7 @@ export async function probeServer(
   signal: AbortSignal,
   listener: ProbeListener,
 ): Promise<boolean> {
-  const probe = new Probe(model, { headers, signal, onLoading: () => listener.onLoading() }, listener);
+  const probe = new ServerPages(model, { headers, signal, onLoading: () => listener.onLoading() }, listener);
   // Another server's page under the same path may have any shape. Reading it then throws, and it has said nothing.
   await Promise.allSettled([probe.llamaCpp(), probe.modelList(), probe.lmStudio(), probe.ollama()]);
   if (!probe.hasWindow) await Promise.allSettled([probe.liteLlm()]);

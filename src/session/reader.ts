@@ -4,7 +4,7 @@ import type { FileEntry, SessionEntry } from "../shapes/types.ts";
 import { MEGABYTE } from "../util/text.ts";
 
 /** Just under the longest string that V8 can hold, which is also where stock pi stops. */
-const SESSION_LIMIT = 500 * MEGABYTE;
+export const SESSION_LIMIT = 500 * MEGABYTE;
 const NEWLINE = 0x0a;
 
 const sizes = new WeakMap<FileEntry[], number>();

@@ -94,6 +94,8 @@ export interface AgentSettledEvent {
   failure: FailureClass | null;
   cause: string;
   exitCode: number;
+  /** The version of pi that ran. */
+  engine: string;
   totals: Totals;
   /** Epoch milliseconds. Replies bear only the time at which they began. */
   timestamp: number;
@@ -209,5 +211,7 @@ export type Emit = (event: RunEvent) => void;
 /** `customType` of the session entries that we add. The data is the event without its `type`. */
 export const PRUNE_ENTRY = "context_pruned";
 export const SETTLED_ENTRY = "agent_settled";
+/** The pi that a session was begun on. The newer pi's sessions show that by their system messages, and need none. */
+export const ENGINE_ENTRY = "engine";
 /** The state of a restartable job. */
 export const JOB_ENTRY = "job_state";

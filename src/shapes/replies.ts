@@ -1,5 +1,5 @@
 /** Replies that no provider wrote: the blank, the failed and the aborted one. */
-import type { Api, AssistantMessage, AssistantMessageEvent, Model } from "./types.ts";
+import type { AgentMessage, Api, AssistantMessage, AssistantMessageEvent, Model } from "./types.ts";
 import { noUsage } from "./usage.ts";
 
 export function blankReply({ api, provider, id }: Model<Api>): AssistantMessage {
@@ -18,6 +18,10 @@ export const abortedReply = (reply: AssistantMessage): AssistantMessage => ({
   stopReason: "aborted",
   errorMessage: "Request was aborted",
 });
+
+/** Whether the message is a reply that ended in an error or an abort. Providers leave those out of a request. */
+export const hasFailed = (message: AgentMessage): boolean =>
+  message.role === "assistant" && (message.stopReason === "error" || message.stopReason === "aborted");
 
 /** The event with which a stream ends in this reply. */
 export const finalEvent = (message: AssistantMessage): AssistantMessageEvent =>

@@ -2,7 +2,7 @@
 import type { ImageContent } from "@mariozechner/pi-ai";
 import type { ToolDefinition } from "@mariozechner/pi-coding-agent";
 
-export type { AgentMessage, AgentTool, ThinkingLevel } from "@mariozechner/pi-agent-core";
+export type { AgentEvent, AgentMessage, AgentTool, ThinkingLevel } from "@mariozechner/pi-agent-core";
 export type {
   Api,
   AssistantMessage,
@@ -20,6 +20,7 @@ export type {
 export type {
   AgentSessionEvent,
   BashOperations,
+  CompactionResult,
   ExtensionFlag,
   FileEntry,
   SessionEntry,
@@ -47,6 +48,8 @@ export interface PiTools
   imageTypeOf(path: string): Promise<string | null>;
   normalizeForFuzzyMatch(text: string): string;
   normalizeToLF(text: string): string;
+  /** Takes raw control characters in strings, but never completes text that was cut off. */
+  parseJsonWithRepair(json: string): unknown;
   resolveToCwd(path: string, cwd: string): string;
 }
 
@@ -63,13 +66,11 @@ export interface McpHost {
 /** The tools that we add to a session. `mcp` is undefined where the run uses no MCP servers. */
 export type OwnTools = (mcp: McpHost | undefined) => Promise<ToolDefinition[]>;
 
-/** What pi's settings say about its built-in tools. */
+/** pi's built-in tools, and what its settings say about them. */
 export interface ToolSettings {
+  pi: PiTools;
   cwd: string;
   shellPath: string | undefined;
   commandPrefix: string | undefined;
   resizeImages: boolean;
 }
-
-/** The size to which a model wants images reduced; false leaves them as they are. */
-export type ImageResize = false | { maxWidth?: number; maxHeight?: number; maxBytes?: number; jpegQuality?: number };

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
+import { contentText } from "../shapes/content.ts";
 import type { Emit } from "../shapes/events.ts";
 import type { BashOperations, PiTools } from "../shapes/types.ts";
 import { messageOf } from "../util/errors.ts";
@@ -58,14 +59,15 @@ export function safeBash(setup: BashSetup): Execute {
       if (end.state === "aborted") throw new Error("aborted");
       if (end.state === "timed-out") throw new Error(`timeout:${timeout}`);
       killed = end.signal !== null;
-      return { exitCode: end.exitCode };
+      // A command that was left running or killed has no code, which one pi would report as a fault of its own.
+      return { exitCode: end.exitCode ?? 0 };
     };
 
     const tool = setup.pi.createBashToolDefinition(cwd, { commandPrefix: setup.commandPrefix, operations: { exec } });
     const result = await tool.execute(...call).catch((error: unknown) => {
       throw new Error(withNotes(messageOf(error)));
     });
-    const text = withNotes(result.content.map((part) => (part.type === "text" ? part.text : "")).join(""));
+    const text = withNotes(contentText(result.content, ""));
     if (killed) throw new Error(text);
     return { ...result, content: [{ type: "text", text }] };
   };

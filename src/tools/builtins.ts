@@ -1,13 +1,12 @@
 import type { Emit } from "../shapes/events.ts";
-import type { PiTools, ToolDefinition, ToolSettings } from "../shapes/types.ts";
+import type { ToolDefinition, ToolSettings } from "../shapes/types.ts";
 import { safeBash } from "./bash.ts";
-import { type JsonRepair, prepareEdits } from "./edit-arguments.ts";
+import { prepareEdits } from "./edit-arguments.ts";
 import { refuseSpecialFile, safeEdit, safeRead, safeWrite } from "./files.ts";
 
 type Execute = ToolDefinition["execute"];
 
 export interface ToolSetup extends ToolSettings {
-  pi: PiTools & JsonRepair;
   bashTimeout: number;
   emit: Emit;
 }

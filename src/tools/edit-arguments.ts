@@ -1,14 +1,9 @@
 /** Small models, and servers' tool parsers, often leave `edits` or its items as JSON text. */
 import type { Emit } from "../shapes/events.ts";
-import type { ToolDefinition } from "../shapes/types.ts";
+import type { PiTools, ToolDefinition } from "../shapes/types.ts";
 
 type Parse = (json: string) => unknown;
 type Prepare = NonNullable<ToolDefinition["prepareArguments"]>;
-
-export interface JsonRepair {
-  /** Takes raw control characters in strings, but never completes text that was cut off. */
-  parseJsonWithRepair: Parse;
-}
 
 const parsed = (value: unknown, parse: Parse): unknown => {
   try {
@@ -22,7 +17,7 @@ const isEditList = (edits: unknown): boolean =>
   Array.isArray(edits) && edits.every((edit) => typeof edit?.oldText === "string" && typeof edit.newText === "string");
 
 /** Adds the forms that `stock` does not take. What is no list of edits in any form is left for pi to refuse. */
-export function prepareEdits(stock: Prepare, { parseJsonWithRepair }: JsonRepair, emit: Emit): Prepare {
+export function prepareEdits(stock: Prepare, { parseJsonWithRepair }: PiTools, emit: Emit): Prepare {
   return (args) => {
     const given = (args as { edits?: unknown } | null)?.edits;
     if (isEditList([given]) || isEditList(parsed(given, JSON.parse))) return stock(args);

@@ -11,20 +11,27 @@ import { prepare } from "./prepare.ts";
 import { roomToDemand } from "./remedies/nudges.ts";
 import { Remedies } from "./remedies/remedies.ts";
 import { review } from "./review.ts";
+import type { MeasuredRequest } from "./transform/measure.ts";
 
 type Streaming<Result> = AsyncGenerator<AssistantMessageEvent, Result>;
 
-interface CallEnd {
+export interface CallEnd {
   reply: AssistantMessage;
   /** Whether the reply's "start" event has been sent. */
   started?: boolean;
   giveUp?: GiveUp;
 }
 
-async function* tryUntilWhole(turn: TurnParts, first: ModelRequest, remedies: Remedies): Streaming<CallEnd> {
+/** pi's request, and what the transform made of the history for it: nothing, if it was aborted. */
+export interface ModelCall {
+  request: ModelRequest;
+  measured: MeasuredRequest | undefined;
+}
+
+async function* tryUntilWhole(turn: TurnParts, first: ModelCall, remedies: Remedies): Streaming<CallEnd> {
   const { port, options, transform } = turn;
-  const signal = first.options.signal as AbortSignal;
-  let [call, measured] = [first, transform.latest];
+  let { request: call, measured } = first;
+  const signal = call.options.signal as AbortSignal;
   while (measured && !signal.aborted) {
     const sent = prepare(call, measured, options, remedies.tooLarge);
     if ("cause" in sent) return { reply: failedReply(blankReply(call.model), sent.cause), giveUp: sent };
@@ -60,16 +67,12 @@ async function* relay(attempt: Attempt, signal: AbortSignal): Streaming<AttemptR
   return attempt.result;
 }
 
-/** pi's `streamFn`. Tells `onEnd` whether and why the run cannot go on. */
-export async function* callModel(
-  turn: TurnParts,
-  call: ModelRequest,
-  onEnd: (giveUp: GiveUp | undefined) => void,
-): Streaming<void> {
-  const remedies = new Remedies(turn, call.options.signal as AbortSignal);
-  const { reply, started, giveUp } = yield* tryUntilWhole(turn, call, remedies);
-  remedies.end(reply.errorMessage);
-  onEnd(giveUp);
-  if (!started) yield { type: "start", partial: reply };
-  yield finalEvent(reply);
+/** pi's `streamFn`. `onEnd` hears the outcome before pi does, which stops reading at the last event. */
+export async function* callModel(turn: TurnParts, call: ModelCall, onEnd: (end: CallEnd) => void): Streaming<void> {
+  const remedies = new Remedies(turn, call.request.options.signal as AbortSignal);
+  const end = yield* tryUntilWhole(turn, call, remedies);
+  remedies.end(end.reply.errorMessage);
+  onEnd(end);
+  if (!end.started) yield { type: "start", partial: end.reply };
+  yield finalEvent(end.reply);
 }

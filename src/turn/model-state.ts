@@ -1,7 +1,7 @@
 import type { Options } from "../config/options.ts";
 import { type Budget, budgetFor, roomToThink } from "../context/budget.ts";
 import { TokenEstimator } from "../context/token-estimator.ts";
-import type { SessionConfig } from "../engine/session-config.ts";
+import type { SessionConfig } from "../engine/port.ts";
 import { Beliefs } from "../server/beliefs.ts";
 import { PROBED_APIS, Prober } from "../server/prober.ts";
 import type { Api, Model } from "../shapes/types.ts";

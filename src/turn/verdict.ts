@@ -3,6 +3,8 @@
 import { redactError } from "../output/secrets.ts";
 import { classify, type Failure } from "../server/failure.ts";
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
+import { contentText } from "../shapes/content.ts";
+import { hasFailed } from "../shapes/replies.ts";
 import type { AssistantMessage } from "../shapes/types.ts";
 import { oneLine } from "../util/text.ts";
 import { callsIn, hasWholeCalls, markBrokenCalls } from "./calls.ts";
@@ -49,7 +51,7 @@ const CALL_AS_TEXT = unfinished(
 export const toolNames = ({ context }: ModelRequest): string[] => context.tools?.map(({ name }) => name) ?? [];
 
 function judgeWords({ content, stopReason }: AssistantMessage, tools: string[]): Verdict {
-  const text = content.map((block) => (block.type === "text" ? block.text : "")).join("");
+  const text = contentText(content, "");
   const hasText = text.trim() !== "";
   if (stopReason === "length") {
     const goOn = "Your reply was cut off. Go on from where it stopped.";
@@ -74,7 +76,7 @@ function judgeError(result: AttemptResult, request: ModelRequest): Verdict {
 }
 
 export const lacksFinish = ({ isBuiltIn, finishReason, message }: AttemptResult): boolean =>
-  isBuiltIn && finishReason === undefined && message.stopReason !== "error" && message.stopReason !== "aborted";
+  isBuiltIn && finishReason === undefined && !hasFailed(message);
 
 export function judge(result: AttemptResult, request: ModelRequest, finishCheck: FinishCheck = "strict"): Verdict {
   const { message, interruption, finishReason = "", closedStream } = result;

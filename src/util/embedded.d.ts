@@ -15,6 +15,16 @@ declare module "text:*" {
   export default text;
 }
 
+declare module "asset:*" {
+  const name: string;
+  export default name;
+}
+
+declare module "worker:*" {
+  const script: string;
+  export default script;
+}
+
 declare module "browser:*" {
   const script: string;
   export default script;

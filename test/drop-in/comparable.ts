@@ -1,7 +1,9 @@
 /** Reduces a run to what stock pi and pi-headless must agree on. Whatever is left out here is a known difference. */
+import { byEngine, ON_NEWER } from "../support/sandbox.ts";
 
 const OWN_EVENTS = ["agent_settled", "context_status"];
-const OWN_FIELDS = ["rawStopReason"];
+const OWN_FIELDS = byEngine(["rawStopReason"], []);
+const VARYING_FIELDS = ["timestamp", "stack", "durationMs", "wall_time_seconds"];
 const UUID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 const FILE_TIME = /\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z/g;
 
@@ -9,7 +11,7 @@ const FILE_TIME = /\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z/g;
 export function neutral(value, root) {
   const text = JSON.stringify(value, (key, field) => {
     if (OWN_FIELDS.includes(key)) return undefined;
-    return key === "timestamp" || key === "stack" ? typeof field : field;
+    return VARYING_FIELDS.includes(key) ? typeof field : field;
   })
     .replaceAll(root, "ROOT")
     .replaceAll(root.slice(1).replaceAll("/", "-"), "ROOT")
@@ -40,11 +42,14 @@ function withoutSnapshots(event) {
     return { ...event, message: fixedFields(event.message) };
   }
   if (event.type !== "message_update") return event;
-  const update = event.assistantMessageEvent;
+  // The newer pi prints no snapshots in its updates. We do, on both engines.
+  const { partial, ...update } = event.assistantMessageEvent;
+  if (ON_NEWER)
+    return { type: event.type, usage: Object.keys(event.usage).includes("cost"), assistantMessageEvent: update };
   return {
     ...event,
     message: fixedFields(event.message),
-    assistantMessageEvent: { ...update, partial: fixedFields(update.partial) },
+    assistantMessageEvent: { ...update, partial: fixedFields(partial) },
   };
 }
 
@@ -73,9 +78,12 @@ export function comparableEvents(events, { everyUpdate = false } = {}) {
   return withEndsSorted(withSummedDeltas(shared.filter((event) => event.type !== "tool_execution_update")));
 }
 
-/** Entry ids are random, so they become positions. */
-export function comparableEntries(entries) {
+/** Entry ids are random, so they become positions. Our note of the engine is left out. */
+export function comparableEntries(saved) {
+  const isOurs = ({ customType }) => customType === "engine";
+  const entries = saved.filter((entry) => !isOurs(entry));
   const positions = new Map(entries.map((entry, position) => [entry.id, position]));
+  for (const { id, parentId } of saved.filter(isOurs)) positions.set(id, positions.get(parentId) ?? null);
   const position = (key, value) => (/^id$|Id$/.test(key) && positions.has(value) ? positions.get(value) : value);
   return JSON.parse(JSON.stringify(entries, position));
 }

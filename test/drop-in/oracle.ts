@@ -1,12 +1,12 @@
-/** Runs one scenario on stock pi 0.73.1 and on the built file, each in a sandbox of its own. */
+/** Runs one scenario on the real pi of the engine and on the built file, each in a sandbox of its own. */
 import { readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { expect } from "vitest";
-import { jsonLines, STOCK_PI, scenario } from "../support/sandbox.ts";
+import { jsonLines, PI_PACKAGE, STOCK_NODE, scenario } from "../support/sandbox.ts";
 import { comparableEntries, comparableEvents, comparableHeaders, neutral } from "./comparable.ts";
 
 /** With this set, both runners name the same docs folders in the system prompt. */
-export const PI_DOCS = { PI_PACKAGE_DIR: dirname(dirname(STOCK_PI)) };
+export const PI_DOCS = { PI_PACKAGE_DIR: PI_PACKAGE };
 
 const filesBelow = (folder) =>
   readdirSync(folder, { recursive: true, withFileTypes: true })
@@ -26,7 +26,7 @@ export const sessionsOf = (box) =>
 export function recorded(box, stock) {
   const runs = [];
   async function exec(args, options = {}) {
-    const run = await box.exec(args, { stock, ...options, env: { ...PI_DOCS, ...options.env } });
+    const run = await box.exec(args, { stock, node: STOCK_NODE, ...options, env: { ...PI_DOCS, ...options.env } });
     runs.push(run);
     return run;
   }

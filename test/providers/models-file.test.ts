@@ -1,7 +1,7 @@
 /** The keys that the successor added to models.json, on a user's own server. */
 import { afterEach, expect, test, vi } from "vitest";
 import { sample } from "../../scripts/scripted/samples.ts";
-import { variableFor } from "../../src/engine/patched/models-file.ts";
+import { variableFor } from "../../src/engine/models-file.ts";
 import { stripedPng } from "../drop-in/images.ts";
 import { bash, call, TASK } from "../support/sandbox.ts";
 import { anthropic } from "./apis/anthropic.ts";

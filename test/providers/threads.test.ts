@@ -1,7 +1,7 @@
 /** Anthropic's message threads, in which a request holds only what is new. */
 import { expect, test } from "vitest";
 import { sample } from "../../scripts/scripted/samples.ts";
-import { isSamePrompt } from "../../src/engine/patched/successor-speed.ts";
+import { isSamePrompt } from "../../src/engine/earendil/patched/request-speed.ts";
 import { call, TASK } from "../support/sandbox.ts";
 import { NEW } from "./apis/successor.ts";
 import { providerScenario } from "./provider.ts";

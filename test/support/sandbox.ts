@@ -14,14 +14,27 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
+import { NEW_PI, NODE as NODE_24, OLD_PI } from "../../bench/runners.ts";
 import { modelsFor, startScriptedServer } from "../../scripts/scripted/server.ts";
+import { NEWER_PI, OLDER_PI } from "../../src/config/engines.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BUILT = join(ROOT, "dist/pi-headless.cjs");
-export const STOCK_PI = join(ROOT, "node_modules/@mariozechner/pi-coding-agent/dist/cli.js");
+
+/** Each of vitest's projects runs the same files on one engine. The older is left to be chosen as the default. */
+export const ENGINE = process.env.TEST_ENGINE || OLDER_PI;
+export const ON_NEWER = ENGINE === NEWER_PI;
+export const ENGINE_VARIABLE = ON_NEWER ? { PI_HEADLESS_ENGINE: ENGINE } : {};
+/** For an expectation in which the two pis themselves differ. */
+export const byEngine = (older, newer) => (ON_NEWER ? newer : older);
+
+export const PI_PACKAGE = join(ROOT, "node_modules", byEngine("@mariozechner", "@earendil-works"), "pi-coding-agent");
+export const STOCK_PI = byEngine(OLD_PI, NEW_PI).program;
 
 /** Set TEST_NODE to run the built file on another Node. */
 const NODE = process.env.TEST_NODE ?? process.execPath;
+/** The newer pi's own command does not start on Node 20. */
+export const STOCK_NODE = byEngine(NODE, NODE_24);
 
 export const TASK = "Count the dates in the logs, and write the total to answer.txt.";
 
@@ -69,7 +82,7 @@ export function sandbox() {
   for (const folder of [agentDir, work, tmp, bin]) mkdirSync(folder, { recursive: true });
   const program = join(bin, "pi-headless.cjs");
   copyFileSync(BUILT, program);
-  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: tmp, PI_OFFLINE: "1" };
+  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: tmp, PI_OFFLINE: "1", ...ENGINE_VARIABLE };
   const children = [];
   onTestFinished(() => {
     for (const child of children) child.kill("SIGKILL");
@@ -84,13 +97,17 @@ export function sandbox() {
     return file;
   }
 
-  /** `input: null` leaves stdin open; `stock` runs pi 0.73.1 instead. */
+  /** `input: null` leaves stdin open; `stock` runs the engine's own pi instead, and `node` another Node. */
   function start(args, options = {}) {
-    const child = spawn(NODE, [options.stock ? STOCK_PI : program, ...args], {
-      cwd: work,
-      env: { ...env, ...options.env },
-      ...options.spawn,
-    });
+    const child = spawn(
+      options.node ?? (options.stock ? STOCK_NODE : NODE),
+      [options.stock ? STOCK_PI : program, ...args],
+      {
+        cwd: work,
+        env: { ...env, ...options.env },
+        ...options.spawn,
+      },
+    );
     children.push(child);
     const output = { stdout: "", stderr: "" };
     for (const name of ["stdout", "stderr"]) {

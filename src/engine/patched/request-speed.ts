@@ -1,5 +1,6 @@
 /** Spares the providers work that they would repeat. Outside an attempt of ours, they behave as in pi. */
-import type { Context, OpenAICompletionsCompat } from "@mariozechner/pi-ai";
+import type { OpenAICompletionsCompat } from "@mariozechner/pi-ai";
+import type { Context } from "../../shapes/types.ts";
 import { EncodedBody } from "../../transport/request-body.ts";
 import { currentScope, scopedFetch } from "../../transport/scope.ts";
 

@@ -1,6 +1,6 @@
 import type { FinishConditionEvent } from "../../shapes/events.ts";
 
-export interface Finding {
+export interface ConditionResult {
   passed: boolean;
   /** The end of the check's output, or the schema's errors. */
   output: string;
@@ -13,5 +13,5 @@ export interface Condition {
   name: FinishConditionEvent["condition"];
   /** What the model should do about a failure. */
   advice: string;
-  test(answer: string, signal: AbortSignal): Promise<Finding> | Finding;
+  test(answer: string, signal: AbortSignal): Promise<ConditionResult> | ConditionResult;
 }

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
-import { PI_TOOLS } from "../../engine/tools.ts";
 import { Tail } from "../../output/command-log.ts";
 import { redact } from "../../output/secrets.ts";
 import type { ToolSettings } from "../../shapes/types.ts";
@@ -13,8 +12,8 @@ import type { Condition } from "./condition.ts";
 const LONGEST_OUTPUT = 4000;
 
 /** Runs `command` as the model's own commands run, but for as long as it takes. */
-export function finishCheck(command: string, { cwd, shellPath, commandPrefix }: ToolSettings): Condition {
-  const { shell, args } = PI_TOOLS.getShellConfig(shellPath);
+export function finishCheck(command: string, { pi, cwd, shellPath, commandPrefix }: ToolSettings): Condition {
+  const { shell, args } = pi.getShellConfig(shellPath);
   return {
     name: "check",
     advice: "Fix what it reports, then give your final answer again.",

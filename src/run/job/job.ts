@@ -1,5 +1,5 @@
 /** What a run gains from the options for jobs: conditions on finishing, a file for the answer, restarts, progress. */
-import type { CommandLine, Note, Prompt } from "../../config/command-line.ts";
+import type { CommandLine, Prompt } from "../../config/command-line.ts";
 import { Progress } from "../../output/progress.ts";
 import { redact } from "../../output/secrets.ts";
 import { say, warn } from "../../output/streams.ts";
@@ -10,12 +10,12 @@ import type { Conversation } from "../conversation.ts";
 import type { Ending } from "../ending.ts";
 import type { RunState } from "../host.ts";
 import { AnswerFile } from "./answer-file.ts";
-import type { Condition, Finding } from "./condition.ts";
+import type { Condition, ConditionResult } from "./condition.ts";
 import { finishCheck } from "./finish-check.ts";
 import { jsonIn } from "./json-answer.ts";
 import { Ledger } from "./ledger.ts";
 
-type Unmet = Finding & Pick<Condition, "advice">;
+type Unmet = ConditionResult & Pick<Condition, "advice">;
 
 const NOTE_TYPE = "finish_condition";
 /** Of the output in a cause, which is one line of stderr. */
@@ -96,23 +96,24 @@ export class Job {
     return this.ledger ? { jobTotals: this.ledger.totals, answer: this.ledger.answer?.trimEnd() ?? null } : {};
   }
 
-  /** What to ask next: the prompts that are left, then notes until the conditions hold. Undefined goes on from a kill. */
-  async *steps(): AsyncGenerator<Prompt | Note | undefined> {
+  /** Goes on from a kill, asks the prompts that are left, then sends the model back until the conditions hold. */
+  async carryOut(): Promise<Ending | undefined> {
     const { conversation, ledger, prompts } = this;
     const { prompt: first = 0, wasSent = false } = ledger?.resumeAt ?? {};
-    if ((wasSent || prompts.length === 0) && conversation.host.isUnfinished) yield undefined;
-    for (let index = wasSent ? first + 1 : first; index < prompts.length && !this.isOver; index++) {
+    const resumes = (wasSent || prompts.length === 0) && conversation.host.isUnfinished;
+    let failure = resumes ? await conversation.ask(undefined) : undefined;
+    for (let index = wasSent ? first + 1 : first; index < prompts.length && !failure && !this.isStopped; index++) {
       ledger?.advanceTo(index);
-      yield prompts[index];
+      failure = await conversation.ask(prompts[index]);
     }
-    for (let unmet = await this.unmet(); unmet.length > 0; unmet = await this.unmet()) {
-      if (this.tries >= this.run.options.maxFinishTries) {
-        this.run.failure = outOfTries(unmet, this.tries);
-        return;
-      }
+    while (!failure) {
+      const unmet = await this.unmet();
+      if (unmet.length === 0) break;
+      if (this.tries >= this.run.options.maxFinishTries) return outOfTries(unmet, this.tries);
       this.tries++;
-      yield { customType: NOTE_TYPE, content: noteAbout(unmet) };
+      failure = await conversation.ask({ customType: NOTE_TYPE, content: noteAbout(unmet) });
     }
+    return failure;
   }
 
   /** Saves the outcome, then the answer: if that fails, the next start has only the file to write. */
@@ -130,8 +131,8 @@ export class Job {
     return { ending, answer };
   }
 
-  private get isOver(): boolean {
-    return this.run.stop.ending !== undefined || this.run.failure !== undefined;
+  private get isStopped(): boolean {
+    return this.run.stop.ending !== undefined;
   }
 
   private finalAnswer(): string {
@@ -143,10 +144,10 @@ export class Job {
   /** Tests every condition, so that one try can mend them all. Empty, too, where the run is over. */
   private async unmet(): Promise<Unmet[]> {
     const unmet: Unmet[] = [];
-    for (const { name, test, advice } of this.isOver ? [] : this.conditions) {
+    for (const { name, test, advice } of this.isStopped ? [] : this.conditions) {
       this.progress?.waitFor(name === "check" ? "the finish check" : "the schema");
       const finding = await test(this.conversation.lastAnswer, this.run.stop.signal);
-      if (this.isOver) return [];
+      if (this.isStopped) return [];
       this.run.emit({ type: "finish_condition", condition: name, passed: finding.passed, output: finding.output });
       if (!finding.passed) unmet.push({ ...finding, advice });
     }

@@ -8,6 +8,7 @@ import type { EnginePort } from "../../engine/port.ts";
 import { emptyTotals, spend, sumTotals } from "../../output/totals.ts";
 import type { AttemptResult, MeteredRequest } from "../../shapes/attempt.ts";
 import { JOB_ENTRY, type JobTotals, type Totals } from "../../shapes/events.ts";
+import { hasFailed } from "../../shapes/replies.ts";
 import type { SessionEntry } from "../../shapes/types.ts";
 import { estimatedUsage } from "../../shapes/usage.ts";
 import { toTimerMs } from "../../util/async.ts";
@@ -15,7 +16,7 @@ import { UsageError } from "../../util/errors.ts";
 import type { Ending } from "../ending.ts";
 import type { RunState } from "../host.ts";
 import type { RequestWatcher } from "../meter.ts";
-import { endedBadly, estimatePrompt } from "../request-usage.ts";
+import { estimatePrompt } from "../request-usage.ts";
 import { deadlineReached } from "../stop.ts";
 import { attachedFiles, isSameTask, type Task, taskOf } from "./task.ts";
 
@@ -48,8 +49,6 @@ export class Ledger implements RequestWatcher {
   /** Of the starts that are over. */
   private earlier: JobTotals;
   private readonly inFlight = new Map<MeteredRequest, number>();
-  /** The turns of this start that have had their reply, though their tools may still be running. */
-  private turnsAnswered = 0;
   private clock: NodeJS.Timeout | undefined;
 
   constructor(
@@ -108,15 +107,13 @@ export class Ledger implements RequestWatcher {
 
   ended(sent: MeteredRequest, result: AttemptResult): void {
     this.inFlight.delete(sent);
-    if (sent.purpose === "turn" && !endedBadly(result)) this.turnsAnswered = this.run.turns + 1;
-    this.save();
+    this.save(sent.purpose === "turn" && !hasFailed(result.message));
   }
 
   close({ reason }: Ending, answer: string | undefined): void {
     clearInterval(this.clock);
     if (reason === "max_repeats") this.state.repeats ??= this.run.options.maxRepeats;
     Object.assign(this.state, { answer, filesAsLeft: attachedFiles(this.prompts) });
-    this.turnsAnswered = 0;
     this.earlier = this.save();
     this.run.meter.watcher = undefined;
   }
@@ -136,10 +133,13 @@ export class Ledger implements RequestWatcher {
     return { ...sumTotals(this.earlier, own), starts: starts + 1, seconds: elapsed };
   }
 
-  /** A request that is under way is paid for, whether or not we live to see its end. */
-  private save(): JobTotals {
+  /**
+   * A request that is under way is paid for, whether or not we live to see its end. A reply that has just come is a
+   * turn, which the totals count only a moment later.
+   */
+  private save(hasNewReply = false): JobTotals {
     const own = structuredClone(this.run.transcript.totals);
-    own.turns = Math.max(own.turns, this.turnsAnswered);
+    if (hasNewReply) own.turns++;
     for (const [{ request }, tokens] of this.inFlight) spend(own, estimatedUsage(request.model, tokens, 0), true);
     const totals = this.withEarlier(own);
     this.port.recordEntry(JOB_ENTRY, { ...this.state, totals } satisfies JobState);

@@ -20,7 +20,7 @@ export class Overflows {
   latest: TooLarge | undefined;
   private refusals = 0;
   /** Set while a smaller reply limit is tried for want of anything else to shrink. */
-  private blindEvidence: string | undefined;
+  private unshrinkableRefusal: string | undefined;
 
   constructor(private readonly turn: TurnParts) {}
 
@@ -49,9 +49,9 @@ export class Overflows {
   }
 
   answered({ measured, maxTokens }: PreparedRequest): void {
-    const evidence = this.latest?.shrink === "reply" && this.blindEvidence;
+    const evidence = this.latest?.shrink === "reply" && this.unshrinkableRefusal;
     if (evidence) measured.state.beliefs.adopt("replyLimit", { value: maxTokens, basis: "inferred", evidence });
-    [this.latest, this.refusals, this.blindEvidence] = [undefined, 0, undefined];
+    [this.latest, this.refusals, this.unshrinkableRefusal] = [undefined, 0, undefined];
   }
 
   private learn(overflow: Overflow, evidence: string, sent: PreparedRequest): void {
@@ -68,7 +68,7 @@ export class Overflows {
       beliefs.adopt("tokensPerRequest", { value: tokensPerRequest, basis: "stated", evidence });
     else if (window) {
       if (window !== beliefs.window.served) beliefs.window.state("refusal", window, evidence);
-    } else if (!canShrink(sent)) this.blindEvidence = evidence;
+    } else if (!canShrink(sent)) this.unshrinkableRefusal = evidence;
     else if (kind !== "pool-full") beliefs.window.inferBelow(tokens, 2 * floor, evidence);
   }
 }

@@ -42,7 +42,7 @@ export class Remedies {
     private readonly turn: TurnParts,
     signal: AbortSignal,
   ) {
-    this.retries = new Retries(turn, signal);
+    this.retries = new Retries(() => turn.port.config.retryPolicy(turn.options.retryBudget), turn.port.emit, signal);
     this.nudges = new Nudges(turn);
     this.overflows = new Overflows(turn);
     this.diagnosis = new Diagnosis(turn, signal);
@@ -57,7 +57,7 @@ export class Remedies {
     if (problem.kind === "unfinished") return this.nudges.askAgain(problem, sent, result.message);
     const length = isSameFailure(problem, this.streak?.failure) ? (this.streak?.length ?? 0) + 1 : 1;
     this.streak = { failure: problem, length };
-    const wait = (failure: Failure): Remedy => this.retries.wait(failure, sent, result.silentMs);
+    const wait = (failure: Failure): Remedy => this.retries.wait(failure, sent.measured.state, result.silentMs);
 
     if (this.diagnosis.confirms(problem)) {
       const isConfirmed = problem.status !== 500 || ++this.confirmations >= CONFIRMATIONS_OF_500;

@@ -1,10 +1,11 @@
-/** Waits out a failure that may pass, within one model call. */
+/** Waits out a failure that may pass, within one model call or one summary. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { Backoff } from "../../server/backoff.ts";
 import type { Failure } from "../../server/failure.ts";
+import type { RetryPolicy } from "../../shapes/attempt.ts";
+import type { Emit } from "../../shapes/events.ts";
 import { MAX_TIMER_MS } from "../../util/async.ts";
-import type { TurnParts } from "../parts.ts";
-import type { PreparedRequest } from "../prepare.ts";
+import type { ModelState } from "../model-state.ts";
 import type { Remedy } from "./remedy.ts";
 
 export class Retries {
@@ -12,13 +13,14 @@ export class Retries {
   private backoff: Backoff | undefined;
 
   constructor(
-    private readonly turn: TurnParts,
+    private readonly policy: () => RetryPolicy,
+    private readonly emit: Emit,
     private readonly signal: AbortSignal | undefined,
   ) {}
 
   /** `silentMs` is how long the attempt had gone without progress when it failed. */
-  wait(failure: Failure, { measured: { state } }: PreparedRequest, silentMs: number): Remedy {
-    this.backoff ??= new Backoff(this.turn.port.config.retryPolicy(this.turn.options.retryBudget));
+  wait(failure: Failure, state: ModelState, silentMs: number): Remedy {
+    this.backoff ??= new Backoff(this.policy());
     const delayMs = this.backoff.next(failure, state.beliefs.wasReached, silentMs);
     const { retries: attempt, mostRetries } = this.backoff;
     if (delayMs === undefined) {
@@ -28,7 +30,7 @@ export class Retries {
     if (failure.unreachable) state.prober?.askAgain();
     return async (): Promise<undefined> => {
       const maxAttempts = Math.max(attempt, mostRetries);
-      this.turn.port.emit({ type: "auto_retry_start", attempt, maxAttempts, delayMs, errorMessage: failure.message });
+      this.emit({ type: "auto_retry_start", attempt, maxAttempts, delayMs, errorMessage: failure.message });
       await sleep(Math.min(delayMs, MAX_TIMER_MS), undefined, { signal: this.signal }).catch(() => {});
     };
   }
@@ -36,7 +38,6 @@ export class Retries {
   /** Closes pi's pair of retry events. */
   end(finalError: string | undefined): void {
     const attempt = this.backoff?.retries ?? 0;
-    if (attempt === 0) return;
-    this.turn.port.emit({ type: "auto_retry_end", success: finalError === undefined, attempt, finalError });
+    if (attempt > 0) this.emit({ type: "auto_retry_end", success: finalError === undefined, attempt, finalError });
   }
 }

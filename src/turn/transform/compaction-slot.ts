@@ -1,5 +1,5 @@
 /** A session has one compaction at a time, whoever asks: the transform, an extension or the model. */
-import { CANCELLED, type Compaction } from "../../engine/compaction.ts";
+import { CANCELLED, type Compaction } from "../../engine/port.ts";
 import type { ContextStatusEvent } from "../../shapes/events.ts";
 import { oneLine } from "../../util/text.ts";
 

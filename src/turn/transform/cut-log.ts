@@ -1,5 +1,5 @@
 /** Saves each change to what the model sees in the session, and makes the changes again when that is resumed. */
-import type { Change, CutHistory } from "../../context/cut-history.ts";
+import type { CutHistory, CutStep } from "../../context/cut-history.ts";
 import type { Edit } from "../../context/elide.ts";
 import { restoreEdit, type SavedEdit, saveEdit } from "../../context/saved-edits.ts";
 import type { EnginePort } from "../../engine/port.ts";
@@ -18,7 +18,7 @@ type SavedChange =
   | { kind: "edits"; edits: (SavedEdit & { id: string })[] }
   /** What one model's server rejects says nothing of another's. */
   | { kind: "no-thinking" | "no-images"; ids: string[]; model: string }
-  | Extract<Change, { kind: "thinking-again" | "carried" }>;
+  | Extract<CutStep, { kind: "thinking-again" | "carried" }>;
 
 /**
  * How the history of a resumed session compares with the last request that was answered: the same up to that answer,
@@ -71,7 +71,7 @@ export class CutLog {
     );
   }
 
-  private saved(change: Change): SavedChange {
+  private saved(change: CutStep): SavedChange {
     if (change.kind === "thinking-again" || change.kind === "carried") return change;
     const ids = new Map(this.liveMessages(this.port.history.entries()).map(([id, message]) => [message, id]));
     if (change.kind !== "edits") {
@@ -88,7 +88,7 @@ export class CutLog {
   private redoAll(entries: SessionEntry[], allows: (edit: SavedEdit) => boolean): boolean {
     const sources = new Map(this.liveMessages(entries));
     const lastCompaction = entries.findLastIndex(({ type }) => type === "compaction");
-    const redo = (change: Change): void => this.history.redo(change, this.port.history.messages);
+    const redo = (change: CutStep): void => this.history.redo(change, this.port.history.messages);
     const edits = new Map<AgentMessage, SavedEdit>();
     let same = true;
     for (const [position, entry] of entries.entries()) {

@@ -12,8 +12,7 @@ import {
   type Trim,
 } from "../../context/plan.ts";
 import { sumOf } from "../../context/token-estimator.ts";
-import type { Compaction } from "../../engine/compaction.ts";
-import type { EnginePort } from "../../engine/port.ts";
+import type { Compaction, EnginePort } from "../../engine/port.ts";
 import { type Elided, PRUNE_ENTRY } from "../../shapes/events.ts";
 import type { ModelState } from "../model-state.ts";
 import type { CompactionOrder, Compactor } from "./compactor.ts";
@@ -83,7 +82,7 @@ export class Cuts {
     let request = before;
     let cut = planCut(situation(request, overflowing || compactsAtThreshold), elider);
     const hasCacheToSave = state.beliefs.window.largestAnswered > 0 || this.continuesPrefix;
-    if (cut?.rung === "prune" && !refused && hasCacheToSave && request.tokens <= budget.stretch) {
+    if (cut?.rung === "prune" && !refused && hasCacheToSave && request.tokens <= budget.postponedCeiling) {
       if (cut.reread > (request.tokens - cut.tokensAfter) * WASTEFUL_SHARE) return request;
     }
     if (cut?.rung === "compact") {

@@ -1,12 +1,9 @@
 /** Runs the compactions that an extension or the model asks for, between turns. */
 
-import type { Compaction } from "../../engine/compaction.ts";
-import type { EnginePort } from "../../engine/port.ts";
+import type { Compaction, EnginePort } from "../../engine/port.ts";
+import { HANDLER_WAIT_MS } from "../../engine/port.ts";
 import { within } from "../../util/async.ts";
 import type { CompactionSlot } from "./compaction-slot.ts";
-
-/** An extension may be awaiting, inside its event handler, the very compaction that waits for its handler. */
-const HANDLER_WAIT_MS = 1000;
 
 export class RequestedCompactions {
   private onRequest: (() => void) | undefined;

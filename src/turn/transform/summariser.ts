@@ -1,17 +1,19 @@
 /** Asks the model for a summary, in a request that fits, and leaves it alone for a while after it fails. */
-import { setTimeout as sleep } from "node:timers/promises";
+
 import type { Options } from "../../config/options.ts";
 import { lacksRoomToThink } from "../../context/budget.ts";
 import { clipText } from "../../context/elide.ts";
 import { hasSubstance, lengthLimit, ownPartOf, shortened } from "../../context/summary-text.ts";
 import type { EnginePort } from "../../engine/port.ts";
-import { conversationText, summarise } from "../../engine/summary.ts";
 import { warn } from "../../output/streams.ts";
-import type { ModelRequest } from "../../shapes/attempt.ts";
+import type { ModelRequest, RetryPolicy } from "../../shapes/attempt.ts";
+import { contentText } from "../../shapes/content.ts";
+import { hasFailed } from "../../shapes/replies.ts";
 import type { AssistantMessage, Usage } from "../../shapes/types.ts";
 import { addUsage, noUsage } from "../../shapes/usage.ts";
 import { messageOf } from "../../util/errors.ts";
 import { callsIn } from "../calls.ts";
+import { Retries } from "../remedies/retries.ts";
 import { endsInCall } from "../text-call.ts";
 import { judge, toolNames } from "../verdict.ts";
 import type { CompactionSlot } from "./compaction-slot.ts";
@@ -47,11 +49,8 @@ const LEAST_SAVING = 500;
 /** A reply this much longer than what it replaces has run away, and is no summary to shorten. */
 const MOST_GROWTH = 1.25;
 
-const textIn = ({ content }: Pick<AssistantMessage, "content">): string =>
-  content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
-
 const callsTool = (reply: AssistantMessage, tools: string[] = []): boolean =>
-  callsIn(reply).length > 0 || endsInCall(textIn(reply), tools);
+  callsIn(reply).length > 0 || endsInCall(contentText(reply.content), tools);
 
 /** The reply limit of pi's own request, and the room in it for the conversation. */
 function roomInOwnRequest({ request: { state, budget } }: SummaryJob): { maxTokens: number; room: number } {
@@ -62,7 +61,7 @@ function roomInOwnRequest({ request: { state, budget } }: SummaryJob): { maxToke
 /** The text to use, made to fit. Throws where the reply does not earn the history's place. */
 function accept({ reply, instruction }: Written, { request, mostTokens, replacedTokens }: SummaryJob): string {
   const { ofText } = request.state.estimator;
-  const text = ownPartOf(textIn(reply), reply.stopReason === "length");
+  const text = ownPartOf(contentText(reply.content), reply.stopReason === "length");
   if (callsTool(reply)) throw new Error("the summary was a tool call");
   if (!hasSubstance(text, instruction)) throw new Error("the summary had no substance");
   if (ofText(text) > MOST_GROWTH * replacedTokens)
@@ -90,25 +89,25 @@ export class Summariser {
     }
     let written: Written | undefined;
     try {
-      written = (await this.askOnTop(job, usage)) ?? (await this.askApart(job, usage));
+      written = (await this.askInLiveRequest(job, usage)) ?? (await this.askInOwnRequest(job, usage));
       const text = accept(written, job);
       this.nextRest = FIRST_REST;
       return { text, usage };
     } catch (error) {
       [this.rest, this.nextRest] = [this.nextRest, this.nextRest * 2];
       if (written) this.heedsInstruction = false;
-      return { error: messageOf(error), rejected: written && textIn(written.reply), usage };
+      return { error: messageOf(error), rejected: written && contentText(written.reply.content), usage };
     }
   }
 
   /** On top of the live request, which the server has cached. Undefined where pi's own request has to do it. */
-  private async askOnTop(job: SummaryJob, usage: Usage): Promise<Written | undefined> {
+  private async askInLiveRequest(job: SummaryJob, usage: Usage): Promise<Written | undefined> {
     const live = this.heedsInstruction && onTopOfLiveRequest(job, this.port, this.options);
     if (!live) return undefined;
-    const conversation = `${job.previousSummary ?? ""}${conversationText(this.port.toLlm(job.messages))}`;
-    const apart =
+    const conversation = `${job.previousSummary ?? ""}${this.port.conversationText(job.messages)}`;
+    const ownRequestCost =
       PROMPT_TOKENS + Math.min(job.request.state.estimator.ofText(conversation), roomInOwnRequest(job).room);
-    if (live.cost > apart - LEAST_SAVING) return undefined;
+    if (live.cost > ownRequestCost - LEAST_SAVING) return undefined;
     try {
       const reply = await this.complete(job, usage, live.request);
       this.heedsInstruction = !callsTool(reply, toolNames(live.request));
@@ -121,73 +120,54 @@ export class Summariser {
   }
 
   /** pi's own request: the conversation as one text, under a system prompt for summaries. */
-  private async askApart(job: SummaryJob, usage: Usage): Promise<Written> {
+  private async askInOwnRequest(job: SummaryJob, usage: Usage): Promise<Written> {
     const { model, estimator } = job.request.state;
     const { ofText } = estimator;
     const { maxTokens, room } = roomInOwnRequest(job);
     const gap = (chars: number): string => `[${chars} characters left out]`;
     const previousSummary = job.previousSummary && clipText(job.previousSummary, room / 2, ofText, gap);
     const instructions = [job.instructions, lengthLimit(job.mostTokens, maxTokens)].filter(Boolean).join("\n");
-    let written: Written | undefined;
-    await summarise({
+    const { context, options } = await this.port.summaryRequest({
       messages: job.messages,
       previousSummary,
       instructions,
       model,
       thinkingLevel: lacksRoomToThink(model, maxTokens) ? "off" : this.port.config.thinkingLevel,
       fit: (conversation) => clipText(conversation, room - ofText(`${previousSummary}${instructions}`), ofText, gap),
-      complete: async (_model, context, options) => {
-        const request = {
-          model: { ...model, maxTokens },
-          context,
-          options: { ...options, maxTokens, signal: job.signal },
-        };
-        const prompt = textIn(context.messages[0] as Pick<AssistantMessage, "content">);
-        const instruction = prompt.split(/<\/(?:conversation|previous-summary)>/).at(-1) as string;
-        written = { reply: await this.complete(job, usage, request), instruction };
-        return written.reply;
-      },
     });
-    return written as Written;
+    const request = { model: { ...model, maxTokens }, context, options: { ...options, maxTokens, signal: job.signal } };
+    const prompt = contentText(context.messages[0]?.content ?? "");
+    const instruction = prompt.split(/<\/(?:conversation|previous-summary)>/).at(-1) as string;
+    return { reply: await this.complete(job, usage, request), instruction };
   }
 
-  /** Retries once at most: a digest now is better than a summary in ten minutes. */
-  private async complete(
-    job: SummaryJob,
-    usage: Usage,
-    request: ModelRequest,
-    mayRetry = true,
-  ): Promise<AssistantMessage> {
-    const attempt = this.port.send(request, "side");
-    this.slot.holdUntil(attempt.settled);
-    const result = await attempt.result;
-    addUsage(usage, result.message.usage);
-    const needsFinish = this.options.strictCalls && !job.request.state.beliefs.rule("finishReason");
-    const verdict = judge(result, request, needsFinish ? "strict" : "closed-stream");
-    if (verdict.kind === "aborted") throw new Error("the summary was cancelled");
-    if (verdict.kind === "whole") return result.message;
-    if (verdict.kind === "unfinished" && result.message.stopReason !== "error") return result.message;
-    if (verdict.kind === "overflow") throw new TooLarge(`the summary failed: ${verdict.message}`);
-    const { budgetMs, baseDelayMs, maxRetries } = this.port.config.retryPolicy(this.options.retryBudget);
-    const worthRetrying = verdict.kind === "transient" && !result.interruption && budgetMs > 0 && maxRetries > 0;
-    if (!mayRetry || !worthRetrying) throw new Error(`the summary failed: ${verdict.message}`);
+  /** Retries once at most, and soon: a digest now is better than a summary in ten minutes. */
+  private retryPolicy(): RetryPolicy {
+    const policy = this.port.config.retryPolicy(this.options.retryBudget);
+    return { ...policy, maxRetries: Math.min(1, policy.maxRetries), maxAskedDelayMs: 0 };
+  }
 
-    const { emitNow } = this.port;
-    emitNow({
-      type: "auto_retry_start",
-      attempt: 1,
-      maxAttempts: 1,
-      delayMs: baseDelayMs,
-      errorMessage: verdict.message,
-    });
-    let success = false;
-    try {
-      await sleep(baseDelayMs, undefined, { signal: job.signal });
-      const reply = await this.complete(job, usage, request, false);
-      success = true;
-      return reply;
-    } finally {
-      emitNow({ type: "auto_retry_end", success, attempt: 1 });
+  private async complete(job: SummaryJob, usage: Usage, request: ModelRequest): Promise<AssistantMessage> {
+    const { state } = job.request;
+    const retries = new Retries(() => this.retryPolicy(), this.port.emitNow, job.signal);
+    for (;;) {
+      const attempt = this.port.send(request, "side");
+      this.slot.holdUntil(attempt.settled);
+      const result = await attempt.result;
+      addUsage(usage, result.message.usage);
+      const needsFinish = this.options.strictCalls && !state.beliefs.rule("finishReason");
+      const verdict = judge(result, request, needsFinish ? "strict" : "closed-stream");
+      const mayPass = verdict.kind === "transient" && !result.interruption;
+      const remedy = mayPass ? retries.wait(verdict, state, result.silentMs) : undefined;
+      if (typeof remedy === "function") {
+        await remedy();
+        continue;
+      }
+      const isWritten = verdict.kind === "whole" || (verdict.kind === "unfinished" && !hasFailed(result.message));
+      const error = "message" in verdict ? `the summary failed: ${verdict.message}` : "the summary was cancelled";
+      retries.end(isWritten ? undefined : error);
+      if (isWritten) return result.message;
+      throw verdict.kind === "overflow" ? new TooLarge(error) : new Error(error);
     }
   }
 }

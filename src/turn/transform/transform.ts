@@ -30,9 +30,7 @@ interface TransformParts {
 }
 
 export class ContextTransform {
-  /** What `apply` last returned. pi's loop hands on only its messages. */
-  latest: MeasuredRequest | undefined;
-
+  private hasResumed = false;
   private demandForNextTurn: Demand | undefined;
 
   constructor(private readonly parts: TransformParts) {}
@@ -49,7 +47,8 @@ export class ContextTransform {
     const measure = (): Promise<MeasuredRequest> => measurer.measureRequest();
     this.demandForNextTurn = undefined;
     await Promise.all([requestedCompactions.serve(), state.prober?.askIfDue(() => measurer.measureHistory().tokens)]);
-    if (!this.latest && !cuts.resume(state)) measurer.resume();
+    if (!this.hasResumed && !cuts.resume(state)) measurer.resume();
+    this.hasResumed = true;
 
     let request = await measure();
     if (demand?.kind === "edits") request = await cuts.trim(request, { rung: "clip", edits: demand.edits }, measure);
@@ -61,7 +60,6 @@ export class ContextTransform {
       status.forgetUsage();
       request = await cuts.makeFit(request, refused, measure);
     }
-    this.latest = request;
     return request;
   }
 }

@@ -1,0 +1,5 @@
+import type { Jiti } from "jiti";
+import { extensionLoader } from "../../patched/extension-loader.ts";
+import { BUNDLING } from "../bundling.ts";
+
+export const createExtensionLoader = (): Jiti => extensionLoader(BUNDLING);

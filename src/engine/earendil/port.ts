@@ -1,0 +1,194 @@
+/** This pi awaits each event in order, and builds every request from the session's log. */
+import type { StreamFn } from "@earendil-works/pi-agent-core";
+import type { AgentSession, ContextEditEntry } from "@earendil-works/pi-coding-agent";
+import { generateSummary } from "earendil-dist/core/compaction/compaction.js";
+import * as compaction from "earendil-dist/core/compaction/utils.js";
+import { projectContextEntry } from "earendil-dist/core/session-manager.js";
+import type { ModelRequest } from "../../shapes/attempt.ts";
+import type { Emit } from "../../shapes/events.ts";
+import type { AgentMessage, AgentTool, Api, AssistantMessage, Model, SessionEntry } from "../../shapes/types.ts";
+import { unlessAborted } from "../../util/async.ts";
+import { sharedLength } from "../../util/prefix.ts";
+import type { AttemptSetup } from "../attempt.ts";
+import { jobForPi } from "../compaction.ts";
+import { adaptBuiltins, installInExtensionCalls, installInLoop } from "../install.ts";
+import { internalsOf, wrap } from "../internals.ts";
+import type { PortSetup } from "../pi.ts";
+import { type CompactionJob, HANDLER_WAIT_MS, type Hooks, type RequestSetup, type SummaryOrder } from "../port.ts";
+import { SessionPort } from "../session-port.ts";
+import { printable } from "./events.ts";
+import { forPi, forPort } from "./shapes.ts";
+import { throughPi } from "./stream.ts";
+import { openingOf, type Preamble, Preambles, toPortContext, withoutOpening } from "./system-messages.ts";
+
+interface OwnInternals {
+  _exceedsCompactionThreshold(): boolean;
+  _dispatchTurnEndBoundary(...turn: unknown[]): Promise<boolean | undefined>;
+  _extensionAbortHandler(): void;
+}
+
+type Complete = (request: ModelRequest) => Promise<AssistantMessage>;
+
+/** For a summary, of which pi reads only the result. */
+const asStreamFunction = (complete: Complete): StreamFn =>
+  forPi((model: Model<Api>, context: never, options: object) => ({
+    result: () => complete({ model, context: toPortContext(context), options }),
+  }));
+
+export class EarendilPort extends SessionPort {
+  private readonly own = forPi<AgentSession>(this.session);
+  protected readonly stream: AttemptSetup["stream"] = throughPi(this.own.agent.streamFunction);
+  /** pi's own transform: the extensions' hooks, then the tools that they hide and a prompt that they force. */
+  private readonly transform = this.own.agent.transformContext;
+  private readonly preambles = new Preambles();
+  /** What the hooks made of the preamble for the request that is under way. */
+  private hooked: Preamble | undefined;
+  /** The model of the request that is under way. For a virtual model, it is the one that pi routed it to. */
+  private routed: Model<Api> | undefined;
+  private projected: { leaf: string | null; messages: AgentMessage[] } | undefined;
+  private handlerPatience = new AbortController();
+
+  constructor(setup: PortSetup) {
+    super(setup);
+    this.own.subscribe((event) => {
+      const printed = printable(event);
+      if (printed) setup.print(printed);
+    });
+  }
+
+  protected installHooks(hooks: Hooks): void {
+    const { session, own } = this;
+    const internals = internalsOf<OwnInternals>(session);
+    const callModel = installInLoop(session, hooks);
+    installInExtensionCalls(session, { ...hooks, compact: (instructions) => this.compactForExtension(instructions) });
+    internals._extensionAbortHandler = hooks.abort;
+    // In mid-run pi would compact by its own count, past `_checkCompaction`.
+    wrap(internals, "_exceedsCompactionThreshold", () => () => false);
+
+    const forBranch = asStreamFunction((request) => this.complete(request));
+    own.agent.streamFunction = (model, context, options) => {
+      if (!own.agent.state.isStreaming) return forBranch(model, context, options);
+      const { systemPrompt, tools } = this.setup;
+      return forPi(
+        callModel(forPort({ model, context: { systemPrompt, tools, messages: context.messages }, options })),
+      );
+    };
+    wrap(own.agent, "prepareRequest", (prepare) => async (request, signal) => {
+      adaptBuiltins(session, hooks);
+      const prepared = (await prepare?.(request, signal)) || {};
+      const { context = request.context, model = request.model } = prepared;
+      [this.routed, this.hooked] = [forPort(model), undefined];
+      const tools = context.tools?.map((tool) => hooks.guardTool(forPort<AgentTool>(tool)));
+      return { ...prepared, context: { ...context, tools: forPi(tools) } };
+    });
+    wrap(internals, "_emitExtensionEvent", (emit) => (event) => {
+      if (session.hasExtensionHandlers(event.type)) return this.awaitHandlers(emit(event));
+      return event.type === "message_update" ? Promise.resolve() : emit(event);
+    });
+    wrap(
+      internals,
+      "_dispatchTurnEndBoundary",
+      (dispatch) =>
+        (...turn) =>
+          this.awaitHandlers(dispatch(...turn)),
+    );
+  }
+
+  /** The loop waits for a handler, but not for one that outlasts a stop, or that waits for a compaction in its turn. */
+  private awaitHandlers<Result>(handled: Promise<Result>): Promise<Result | undefined> {
+    return unlessAborted(unlessAborted(handled, this.handlerPatience.signal), this.hooks.stopWaiting);
+  }
+
+  private compactForExtension(instructions: string | undefined): ReturnType<Hooks["compact"]> {
+    const timer = setTimeout(() => {
+      this.handlerPatience.abort();
+      this.handlerPatience = new AbortController();
+    }, HANDLER_WAIT_MS);
+    return this.hooks.compact(instructions).finally(() => clearTimeout(timer));
+  }
+
+  get setup(): RequestSetup {
+    const { isStreaming, model } = this.own.agent.state;
+    const preamble = (isStreaming && this.hooked) || this.preambles.of(this.projection(), this.hooks?.systemNote());
+    return { ...preamble, model: (isStreaming && this.routed) || forPort(model) };
+  }
+
+  /** Entries are only ever added, so the newest one names the whole branch. */
+  private projection(): AgentMessage[] {
+    const { sessionManager } = this.own;
+    const leaf = sessionManager.getLeafId();
+    if (this.projected?.leaf !== leaf) {
+      this.projected = { leaf, messages: forPort(sessionManager.buildSessionProjection().messages) };
+    }
+    return this.projected.messages;
+  }
+
+  protected messages(): AgentMessage[] {
+    return withoutOpening(this.projection());
+  }
+
+  /** With each message as later entries have edited it, since it is matched with the history by its identity. */
+  protected entries(): SessionEntry[] {
+    const branch = this.own.sessionManager.getBranch();
+    const edits = new Map<string, ContextEditEntry>();
+    for (const entry of branch) if (entry.type === "context_edit") edits.set(entry.targetId, entry);
+    return forPort(
+      branch.flatMap((entry): object[] =>
+        entry.type === "message"
+          ? projectContextEntry(entry, edits.get(entry.id)).map((message) => ({ ...entry, message }))
+          : [entry],
+      ),
+    );
+  }
+
+  loopEnded(): Promise<void> {
+    return this.own.isStreaming ? this.own.waitForIdle() : this.own.agent.waitForIdle();
+  }
+
+  async eventsHandled(): Promise<void> {}
+
+  readonly emit: Emit = (event) => this.emitNow(event);
+
+  async runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> {
+    const opening = openingOf(this.projection());
+    const whole = forPort<AgentMessage[]>(await this.transform?.(forPi(opening ? [opening, ...messages] : messages)));
+    this.hooked = this.preambles.of(whole, this.hooks.systemNote());
+    const rest = withoutOpening(whole);
+    return rest.length === messages.length && sharedLength(rest, messages) === rest.length ? messages : rest;
+  }
+
+  protected compactionJob(job: CompactionJob): object {
+    const entryIdOf = (firstKept: AgentMessage | undefined): string | undefined =>
+      this.own.sessionManager
+        .buildSessionProjection()
+        .entries.findLast(({ messages }) => messages.includes(forPi(firstKept)))?.sourceEntry.id;
+    return jobForPi(job, forPort(compaction), entryIdOf);
+  }
+
+  conversationText(messages: AgentMessage[]): string {
+    return compaction.serializeConversation(forPi(this.toLlm(messages)));
+  }
+
+  /** summary-hooks.patch reads `fit`. */
+  protected summarise(order: SummaryOrder, complete: Complete): Promise<unknown> {
+    const { messages, model, thinkingLevel, previousSummary, instructions, fit } = order;
+    const stream = Object.assign(asStreamFunction(complete), { fit });
+    const none = undefined;
+    return generateSummary(
+      forPi(messages),
+      forPi(model),
+      0,
+      none,
+      none,
+      none,
+      instructions,
+      previousSummary,
+      thinkingLevel,
+      stream,
+    );
+  }
+
+  abort(): void {
+    void this.own.abort();
+  }
+}

@@ -1,0 +1,76 @@
+/**
+ * This pi keeps the system prompt and the tools in the history, as system messages. The port shows the one that opens
+ * it as a request's `systemPrompt` and `tools`, and leaves later ones among the messages. Each goes back where it was.
+ */
+import {
+  getCurrentSystemMessage,
+  getSystemMessageText,
+  type Message,
+  normalizeContext,
+  type SystemMessage,
+  type TranscriptContext,
+} from "@earendil-works/pi-ai";
+import type { Context } from "../../shapes/types.ts";
+import { sharedLength } from "../../util/prefix.ts";
+import { forPi, forPort } from "./shapes.ts";
+
+type AnyMessage = { role: string };
+
+/** The prompt and the tools that hold after all of a history's system messages. */
+export type Preamble = Required<Pick<Context, "systemPrompt" | "tools">>;
+
+const isSystem = (message: AnyMessage | undefined): message is SystemMessage => message?.role === "system";
+
+export const openingOf = (messages: AnyMessage[]): SystemMessage | undefined =>
+  isSystem(messages[0]) ? messages[0] : undefined;
+
+export const withoutOpening = <Item extends AnyMessage>(messages: Item[]): Item[] =>
+  openingOf(messages) ? messages.slice(1) : messages;
+
+const withNote = (opening: SystemMessage | undefined, note: string): SystemMessage =>
+  opening
+    ? { ...opening, sections: { ...opening.sections, headless: note } }
+    : { role: "system", content: note, timestamp: 0 };
+
+/** By a preamble's own list of tools, so that a request which was changed above the port is told from one that was not. */
+const origins = new WeakMap<object, { systemPrompt: string; opening: SystemMessage | undefined }>();
+
+export class Preambles {
+  private latest: { sources: SystemMessage[]; note: string | undefined; preamble: Preamble } | undefined;
+
+  /** The same object for as long as the system messages are the same ones. */
+  of(messages: AnyMessage[], note?: string): Preamble {
+    const sources = messages.filter(isSystem);
+    const { latest } = this;
+    const isKnown =
+      latest?.sources.length === sources.length && sharedLength(latest.sources, sources) === sources.length;
+    if (isKnown && latest.note === note) return latest.preamble;
+
+    const opening = note ? withNote(openingOf(messages), note) : openingOf(messages);
+    const current = getCurrentSystemMessage([
+      ...(opening ? [opening] : []),
+      ...withoutOpening(messages).filter(isSystem),
+    ]);
+    const preamble = {
+      systemPrompt: current ? getSystemMessageText(current) : "",
+      tools: forPort<Preamble["tools"]>([...(current?.toolsAdded ?? [])]),
+    };
+    origins.set(preamble.tools, { systemPrompt: preamble.systemPrompt, opening });
+    this.latest = { sources, note, preamble };
+    return preamble;
+  }
+}
+
+export const toPortContext = ({ messages }: TranscriptContext): Context => ({
+  ...new Preambles().of(messages),
+  messages: forPort(withoutOpening(messages)),
+});
+
+export function toTranscript(context: Context): TranscriptContext {
+  const messages = forPi<Message[]>(context.messages);
+  const origin = context.tools && origins.get(context.tools);
+  if (!origin || origin.systemPrompt !== context.systemPrompt) {
+    return normalizeContext({ ...forPi<object>(context), messages: messages.filter((message) => !isSystem(message)) });
+  }
+  return normalizeContext({ messages: origin.opening ? [origin.opening, ...messages] : messages });
+}

@@ -1,0 +1,48 @@
+/** `@mariozechner/pi-coding-agent`, the default engine. */
+import { createAssistantMessageEventStream, parseJsonWithRepair } from "@mariozechner/pi-ai";
+import { processFileArguments } from "mariozechner-dist/cli/file-processor.js";
+import { createAgentSessionRuntime } from "mariozechner-dist/core/agent-session-runtime.js";
+import { migrateSessionEntries, SessionManager } from "mariozechner-dist/core/session-manager.js";
+import { createBashToolDefinition } from "mariozechner-dist/core/tools/bash.js";
+import { createEditToolDefinition } from "mariozechner-dist/core/tools/edit.js";
+import { normalizeForFuzzyMatch, normalizeToLF } from "mariozechner-dist/core/tools/edit-diff.js";
+import { resolveReadPath, resolveToCwd } from "mariozechner-dist/core/tools/path-utils.js";
+import { createReadToolDefinition } from "mariozechner-dist/core/tools/read.js";
+import { createWriteToolDefinition } from "mariozechner-dist/core/tools/write.js";
+import { migrateAuthToAuthJson, runMigrations } from "mariozechner-dist/migrations.js";
+import { resizeImage } from "mariozechner-dist/utils/image-resize.js";
+import { detectSupportedImageMimeTypeFromFile } from "mariozechner-dist/utils/mime.js";
+import { getShellConfig, killTrackedDetachedChildren } from "mariozechner-dist/utils/shell.js";
+import { sparingText } from "../images.ts";
+import type { Pi } from "../pi.ts";
+import { MariozechnerPort } from "./port.ts";
+import { createServices } from "./services.ts";
+import { createSession } from "./session.ts";
+
+export const pi: Pi = {
+  tools: {
+    createBashToolDefinition,
+    createEditToolDefinition,
+    createReadToolDefinition,
+    createWriteToolDefinition,
+    getShellConfig,
+    imageTypeOf: sparingText(detectSupportedImageMimeTypeFromFile),
+    normalizeForFuzzyMatch,
+    normalizeToLF,
+    parseJsonWithRepair,
+    resolveToCwd,
+  },
+  SessionManager,
+  migrateSessionEntries,
+  migrateConfiguration: (project) => (project ? runMigrations(project) : migrateAuthToAuthJson()),
+  createServices,
+  createSession,
+  createRuntime: createAgentSessionRuntime,
+  createEventStream: createAssistantMessageEventStream,
+  openPort: (setup) => new MariozechnerPort(setup),
+  resolveReadPath,
+  attachImage: (path, autoResizeImages) => processFileArguments([path], { autoResizeImages }),
+  resizeImage: (image) => resizeImage(image),
+  killCommands: killTrackedDetachedChildren,
+  commands: async () => (await import("./commands.ts")).commands,
+};

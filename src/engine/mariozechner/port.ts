@@ -1,0 +1,134 @@
+/** This pi hands its events to extensions, stdout and the session file from a queue, while its loop runs ahead. */
+import { randomUUID } from "node:crypto";
+import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
+import type { AgentContext } from "@mariozechner/pi-agent-core";
+import { generateSummary } from "mariozechner-dist/core/compaction/compaction.js";
+import * as compaction from "mariozechner-dist/core/compaction/utils.js";
+import type { ModelRequest } from "../../shapes/attempt.ts";
+import type { Emit } from "../../shapes/events.ts";
+import type { AgentMessage, AssistantMessage, SessionEntry } from "../../shapes/types.ts";
+import { unlessAborted } from "../../util/async.ts";
+import type { AttemptSetup } from "../attempt.ts";
+import { jobForPi } from "../compaction.ts";
+import { adaptBuiltins, installInExtensionCalls, installInLoop } from "../install.ts";
+import { internalsOf, wrap } from "../internals.ts";
+import type { PortSetup } from "../pi.ts";
+import type { CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.ts";
+import { SessionPort } from "../session-port.ts";
+
+interface OwnInternals {
+  _agentEventQueue: Promise<void>;
+  agent: { createContextSnapshot(): AgentContext };
+}
+
+type Complete = (request: ModelRequest) => Promise<AssistantMessage>;
+
+/** In the form of pi's `completeSimple`, whose place it takes through summary-hooks.patch. */
+const asCompleteSimple =
+  (complete: Complete) =>
+  (model: ModelRequest["model"], context: ModelRequest["context"], options: ModelRequest["options"]) =>
+    complete({ model, context, options });
+
+export class MariozechnerPort extends SessionPort {
+  protected readonly stream: AttemptSetup["stream"] = this.session.agent.streamFn;
+  private readonly internals = internalsOf<OwnInternals>(this.session);
+  /** Messages that the agent has and the queue has not saved yet. They must survive a compaction's new history. */
+  private readonly unsaved = new Set<AgentMessage>();
+  /** A running loop keeps the model, system prompt and tools that it started with. */
+  private loopSetup: RequestSetup | undefined;
+
+  constructor(setup: PortSetup) {
+    super(setup);
+    this.session.agent.subscribe((event) => {
+      if (event.type === "message_end") this.unsaved.add(event.message);
+    });
+    this.session.subscribe((event) => {
+      if (event.type === "message_end") this.unsaved.delete(event.message);
+      setup.print(event);
+    });
+  }
+
+  protected installHooks(hooks: Hooks): void {
+    const { session, internals } = this;
+    const callModel = installInLoop(session, hooks);
+    installInExtensionCalls(session, hooks);
+    session.agent.streamFn = (model, context, options = {}) => callModel({ model, context, options });
+    session.abort = async () => hooks.abort();
+    Object.assign(session, { completeBranchSummary: asCompleteSimple((request) => this.complete(request)) });
+
+    wrap(internals.agent, "createContextSnapshot", (create) => () => {
+      adaptBuiltins(session, hooks);
+      const snapshot = create();
+      const tools = snapshot.tools?.map(hooks.guardTool);
+      const note = hooks.systemNote();
+      const systemPrompt = note ? `${snapshot.systemPrompt}\n\n${note}` : snapshot.systemPrompt;
+      this.loopSetup = { model: session.agent.state.model, systemPrompt, tools };
+      return { ...snapshot, systemPrompt, tools };
+    });
+    wrap(internals, "_emitExtensionEvent", (emit) => async (event) => {
+      if (!session.hasExtensionHandlers(event.type)) return event.type === "message_update" ? undefined : emit(event);
+      // Lets the agent become idle, so that a prompt sent from the handler starts a run instead of being refused.
+      if (event.type === "agent_end") await nextTurnOfLoop();
+      await unlessAborted(emit(event), hooks.stopWaiting);
+    });
+  }
+
+  get setup(): RequestSetup {
+    const { state } = this.session.agent;
+    return (state.isStreaming && this.loopSetup) || state;
+  }
+
+  protected messages(): AgentMessage[] {
+    return this.session.agent.state.messages;
+  }
+
+  protected entries(): SessionEntry[] {
+    return this.session.sessionManager.getBranch();
+  }
+
+  loopEnded(): Promise<void> {
+    return this.session.agent.waitForIdle();
+  }
+
+  async eventsHandled(): Promise<void> {
+    for (let seen: Promise<void> | undefined; seen !== this.internals._agentEventQueue; ) {
+      seen = this.internals._agentEventQueue;
+      await seen.catch(() => {});
+    }
+  }
+
+  readonly emit: Emit = (event) => {
+    const deliver = (): void => this.emitNow(event);
+    this.internals._agentEventQueue = this.internals._agentEventQueue.then(deliver, deliver);
+  };
+
+  /** pi clones the whole history for the hooks even when there are none. */
+  runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> | AgentMessage[] {
+    return this.session.hasExtensionHandlers("context") ? this.session.extensionRunner.emitContext(messages) : messages;
+  }
+
+  protected compactionJob(job: CompactionJob): object {
+    // With no message to keep, the entry names itself.
+    const entryId = randomUUID().slice(0, 8);
+    const entryIdOf = (firstKept: AgentMessage | undefined): string =>
+      this.entries().findLast((entry) => entry.type === "message" && entry.message === firstKept)?.id ?? entryId;
+    return { ...jobForPi(job, compaction, entryIdOf), entryId, unsaved: this.unsaved };
+  }
+
+  conversationText(messages: AgentMessage[]): string {
+    return compaction.serializeConversation(this.toLlm(messages));
+  }
+
+  protected summarise(order: SummaryOrder, complete: Complete): Promise<unknown> {
+    const { messages, model, thinkingLevel, previousSummary, instructions, fit } = order;
+    const hooks = { fit, complete: asCompleteSimple(complete) };
+    const args = [messages, model, 0, "", undefined, undefined, instructions, previousSummary, thinkingLevel, hooks];
+    return Reflect.apply(generateSummary, undefined, args);
+  }
+
+  abort(): void {
+    this.session.abortCompaction();
+    this.session.abortBranchSummary();
+    this.session.agent.abort();
+  }
+}

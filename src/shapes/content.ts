@@ -1,0 +1,1 @@
+export { contentText } from "@earendil-works/pi-ai/utils/text";
