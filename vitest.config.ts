@@ -10,7 +10,7 @@ const SLOW = [
   "test/drop-in/{command-line,extensions,grammar,models,packages,proxy,resources,runs,sessions}.test.ts",
   "test/drop-in/session-id.test.ts",
   "test/faults/{commands,config,input-limits,other-apis,retries,sessions,shared-sessions,stdio,stopping}.test.ts",
-  "test/providers/{edited-history,faults,healthy,models-file,strict-servers}.test.ts",
+  "test/providers/{edited-history,faults,healthy,strict-servers}.test.ts",
   "test/report/{input,real-runs}.test.ts",
 ];
 
@@ -19,7 +19,11 @@ const ONCE = [
   "test/{engine,package,report,support,transport}/**",
   "test/context/{properties,properties.slow,readings,token-estimator}.test.ts",
   "test/server/overflow.test.ts",
+  "test/drop-in/grammar.test.ts",
 ];
+
+/** What only the newer pi has. */
+const NEWER_ONLY = ["test/newer/**"];
 
 const ALL = ["test/**/*.test.ts"];
 const outside = OUTSIDE_SUITES.map((name) => `test/${name}/**`);
@@ -34,7 +38,7 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     projects: [
-      project("main", { include: ALL, exclude: [...outside, ...SLOW] }),
+      project("main", { include: ALL, exclude: [...outside, ...SLOW, ...NEWER_ONLY] }),
       project("slow", { include: SLOW, exclude: outside, ...needsNode24 }),
       project("newer", {
         include: ALL,

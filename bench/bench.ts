@@ -1,7 +1,7 @@
 /** `npm run bench`: compares pi-headless with both pis. The tables of docs/benchmarks.md go to stdout. */
 import yargs from "yargs";
 import { hideBin } from "yargs/helpers";
-import { baseline, FLOOR, HEADLESS, install, NEW_PI, OLD_PI } from "./runners.ts";
+import { baseline, FLOOR, HEADLESS, HEADLESS_NEWER, install, NEW_PI, OLD_PI } from "./runners.ts";
 import { compareSpeed } from "./speed.ts";
 import { WORKLOADS } from "./workloads.ts";
 
@@ -30,7 +30,7 @@ const options = await yargs(hideBin(process.argv))
   .options({
     tables: someOf(TABLES, "table", 2),
     workloads: someOf(WORKLOADS, "workload"),
-    runners: someOf([HEADLESS, OLD_PI, NEW_PI, FLOOR], "runner"),
+    runners: someOf([HEADLESS, HEADLESS_NEWER, NEW_PI, OLD_PI, FLOOR], "runner"),
     baseline: { type: "string", describe: "Another built file, to run beside this one", coerce: baseline },
     repeats: { type: "number", describe: "Runs of each workload, in place of its own 1 to 9", coerce: positiveCount },
   })
@@ -38,7 +38,7 @@ const options = await yargs(hideBin(process.argv))
   .version(false)
   .parseAsync();
 
-const runners = options.baseline ? options.runners.toSpliced(1, 0, options.baseline) : options.runners;
+const runners = options.baseline ? options.runners.toSpliced(2, 0, options.baseline) : options.runners;
 const agents = runners.filter((runner) => runner !== FLOOR);
 const wants = (table: string): boolean => options.tables.some(({ id }) => id === table);
 // Loading the tokenizer takes seconds, which the first table can do without.

@@ -86,7 +86,7 @@ async function runIn(root: string, runner: Runner, job: Job, args: string[]): Pr
   const command = [
     ...["sh", "-c", NOTE_PID, pidFile],
     ...[NODE, runner.program, "--print", "--mode", "json", "--session-dir", join(root, "sessions")],
-    ...["--model", job.model, ...(job.args ?? []), ...args],
+    ...["--model", job.model, ...(runner.args ?? []), ...(job.args ?? []), ...args],
   ];
   const watchdog = watch(pidFile);
   try {

@@ -9,6 +9,7 @@ export interface Runner {
   id: string;
   label: string;
   program: string;
+  args?: string[];
 }
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
@@ -18,7 +19,16 @@ export const NODE = join(CONDA_PREFIX, "bin/node");
 export const GNU_TIME = join(CONDA_PREFIX, "bin/time");
 export const PATH = [join(CONDA_PREFIX, "bin"), process.env.PATH].join(delimiter);
 
-export const HEADLESS: Runner = { id: "headless", label: "pi-headless", program: join(ROOT, "dist/pi-headless.cjs") };
+const BUILT = join(ROOT, "dist/pi-headless.cjs");
+
+export const HEADLESS: Runner = { id: "headless-0", label: `ours on ${OLDER_PI}`, program: BUILT };
+export const HEADLESS_NEWER: Runner = {
+  id: "headless-1",
+  label: `ours on ${NEWER_PI}`,
+  program: BUILT,
+  args: ["--engine", NEWER_PI],
+};
+export const isOurs = ({ program }: Runner): boolean => program === BUILT;
 export const OLD_PI: Runner = {
   id: "pi-0",
   label: `pi ${OLDER_PI}`,

@@ -4,7 +4,7 @@ import { availableParallelism, cpus } from "node:os";
 import type { Measures } from "./launch.ts";
 import { grouped, literal, table } from "./markdown.ts";
 import { measure, type Result } from "./measure.ts";
-import { HEADLESS, NODE, type Runner } from "./runners.ts";
+import { isOurs, NEW_PI, NODE, type Runner } from "./runners.ts";
 import { WORKLOADS, type Workload } from "./workloads.ts";
 
 const seconds = (value: number): string => `${value.toFixed(2)} s`;
@@ -17,11 +17,11 @@ const FORMATS: Record<keyof Measures, (value: number) => string> = {
 };
 const MEASURES = Object.keys(FORMATS) as (keyof Measures)[];
 
-function cell(result: Result | undefined, ours: Result | undefined): string {
+function cell(result: Result | undefined, peer: Result | undefined): string {
   if (!result) return "";
   if (result.failure) return `**failed**: ${literal(result.failure)}`;
   const figure = (name: keyof Measures): string =>
-    ours && result !== ours ? `${(result[name] / ours[name]).toFixed(2)}×` : FORMATS[name](result[name]);
+    peer && result !== peer ? `${(result[name] / peer[name]).toFixed(2)}×` : FORMATS[name](result[name]);
   return MEASURES.map(figure).join(" / ");
 }
 
@@ -35,9 +35,9 @@ export async function compareSpeed(workloads: Workload[], runners: Runner[], rep
     const runs = repeats ?? workload.repeats;
     const results = await measure(workload, runners, runs);
     const of = (runner: Runner): Result | undefined => results.find((result) => result.runner === runner);
-    if (of(HEADLESS)?.failure) process.exitCode = 1;
-    const ours = of(HEADLESS)?.failure ? undefined : of(HEADLESS);
-    rows.push([workload.label, String(runs), ...runners.map((runner) => cell(of(runner), ours))]);
+    if (results.some(({ runner, failure }) => failure && isOurs(runner))) process.exitCode = 1;
+    const peer = of(NEW_PI)?.failure ? undefined : of(NEW_PI);
+    rows.push([workload.label, String(runs), ...runners.map((runner) => cell(of(runner), peer))]);
   }
   const node = execFileSync(NODE, ["--version"], { encoding: "utf8" }).trim();
   console.log(

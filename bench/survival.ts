@@ -12,7 +12,7 @@ import {
 } from "./context-scenarios.ts";
 import { type Job, launch } from "./launch.ts";
 import { grouped, table } from "./markdown.ts";
-import { HEADLESS, NEW_PI, OLD_PI, type Runner } from "./runners.ts";
+import { isOurs, NEW_PI, OLD_PI, type Runner } from "./runners.ts";
 
 interface Entrant extends Runner {
   settings?: (window: number) => object;
@@ -55,7 +55,7 @@ async function attempt(scenario: ContextScenario, entrant: Entrant, env = {}, re
     });
     const figures = scenarioFigures(scenario, server.requests.slice(0, firstRun));
     const finished = figures.finished && succeeded;
-    if (entrant === HEADLESS && !finished) process.exitCode = 1;
+    if (isOurs(entrant) && !finished) process.exitCode = 1;
     return { ...figures, finished, resumed };
   } finally {
     await server.close();

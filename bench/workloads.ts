@@ -2,7 +2,7 @@
 import type { Answer } from "../scripts/scripted/chat.ts";
 import { sample } from "../scripts/scripted/samples.ts";
 import type { Job } from "./launch.ts";
-import { FLOOR, OLD_PI, type Runner } from "./runners.ts";
+import { FLOOR, HEADLESS, OLD_PI, type Runner } from "./runners.ts";
 
 export interface Turn {
   /** Text that the request must hold, which proves that the runner did the step before. */
@@ -73,8 +73,8 @@ function streamedWrite(): Pick<Workload, "expectedFiles" | "turns"> {
 
 const start = { repeats: 9, window: WINDOW, turns: [lastTurn(TASK)] };
 const uncut = { repeats: 3, window: ROOMY_WINDOW, ...reads(500), env: { COMPACT_AT_TOKENS: "0" }, neverCut: true };
-/** Only pi 1.10.0's catalogue has this model. It speaks chat completions, and its window is ROOMY_WINDOW. */
-const catalogued = { catalogued: { provider: "deepseek", id: "deepseek-flash" }, without: [OLD_PI, FLOOR] };
+/** Only the newer pi's catalogue has this model. It speaks chat completions, and its window is ROOMY_WINDOW. */
+const catalogued = { catalogued: { provider: "deepseek", id: "deepseek-flash" }, without: [HEADLESS, OLD_PI, FLOOR] };
 
 export const WORKLOADS: Workload[] = [
   { id: "start", label: "one reply", ...start },

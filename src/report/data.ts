@@ -52,6 +52,7 @@ export interface Trial extends TrialEnding {
   /** As `agent_settled` gave them; null where the log has no such event of pi-headless's. */
   reason: string | null;
   failure: string | null;
+  engine: string | null;
   seconds: number | null;
   /** True where the log does not say when its last reply ended. */
   secondsAtLeast: boolean;

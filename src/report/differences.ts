@@ -2,7 +2,7 @@
 import type { Difference, FlippedTask, Interval, Job, MeanShift, Trial } from "./data.ts";
 import { groupBy, meanOf } from "./groups.ts";
 import type { JobWithSetups } from "./jobs.ts";
-import { differingSettings } from "./settings.ts";
+import { differingEngines, differingSettings } from "./settings.ts";
 import { differenceInterval, gainOf, type Pair, rateOf } from "./statistics.ts";
 import { isGraded, tallyOf, totalsOf } from "./summary.ts";
 import { verdictSentence } from "./verdict.ts";
@@ -83,8 +83,15 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
     tokens: change("tokens"),
     flipped: flips(shared),
     leftOut,
-    settings: differingSettings(first.setups, later.setups),
+    settings: settingsThatDiffer(first, later),
   };
+}
+
+function settingsThatDiffer(first: JobWithSetups, later: JobWithSetups): Difference["settings"] {
+  const engines = differingEngines(first.job.trials, later.job.trials);
+  // What ran says it better than the option that asked for it.
+  const asked = differingSettings(first.setups, later.setups).filter(({ name }) => name !== engines[0]?.name);
+  return [...engines, ...asked];
 }
 
 export const differences = ([first, ...later]: JobWithSetups[]): Difference[] =>

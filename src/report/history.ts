@@ -51,6 +51,8 @@ export class LoggedRun implements RecordSink {
   recognised = false;
   /** Whether pi-headless wrote the log. */
   ours = false;
+  /** The pi that pi-headless ran on, by its latest ending. */
+  engine: string | null = null;
   tail: Tail = {};
   /** The most telling line of text since the last record: the first that names an error, else the last. */
   lastWords = "";
@@ -218,6 +220,7 @@ export class LoggedRun implements RecordSink {
     // pi 1.x has an event of the same name, which gives no reason.
     if (!event.reason) return;
     this.recognised = true;
+    this.engine = excerpt(event.engine) || null;
     this.spending.settle(fieldsOf(event.totals));
     this.tail.settled = {
       reason: excerpt(event.reason),

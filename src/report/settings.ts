@@ -1,5 +1,5 @@
 /** What two jobs were run with, where it differs. Values are compared whole, and shown only where that is safe. */
-import type { Setting } from "./data.ts";
+import type { Setting, Trial } from "./data.ts";
 import { excerpt, type Fields, fieldsOf } from "./fields.ts";
 import { groupBy } from "./groups.ts";
 import type { Setup } from "./harbor.ts";
@@ -88,6 +88,13 @@ function differing(a: Entry[], b: Entry[], show: (name: string, value: string) =
 
 const identityOf = ({ agent: { name, version, provider, model } }: Setup): Entry[] =>
   flatten("", { agent: name, version, provider, model });
+
+/** Each pi has its own prompt and tools, so scores on two engines do not measure the same thing. */
+export function differingEngines(a: Trial[], b: Trial[]): Setting[] {
+  const engines = (trials: Trial[]): Entry[] => trials.flatMap(({ engine }) => flatten("engine", engine));
+  const [inA, inB] = [engines(a), engines(b)];
+  return inA.length > 0 && inB.length > 0 ? differing(inA, inB, (_name, value) => value) : [];
+}
 
 export function differingSettings(a: Setup[], b: Setup[]): Setting[] {
   // A job that Harbor did not record is not known to differ.

@@ -65,6 +65,7 @@ export async function readTrial(source: Source, onRead: (bytes: number) => void)
     exception: result.exception,
     reason: tail.settled?.reason ?? null,
     failure: tail.settled?.failure || null,
+    engine: history.engine,
     seconds: result.seconds ?? clock.seconds,
     secondsAtLeast: result.seconds === null && clock.lacksEnd,
     turns: context.length,

@@ -1,7 +1,7 @@
 /** The one record of what the run believes about a model and its server, each belief with its evidence. */
 
 import type { Options } from "../config/options.ts";
-import type { Belief, ServerRules, ShownBeliefs } from "../shapes/events.ts";
+import type { Belief, ServerRules, ShownBeliefs } from "../shapes/beliefs.ts";
 import type { Api, Model } from "../shapes/types.ts";
 import { WindowBelief } from "./window.ts";
 

@@ -1,4 +1,4 @@
-import type { Belief, WindowSource } from "../shapes/events.ts";
+import type { Belief, WindowSource } from "../shapes/beliefs.ts";
 
 export interface Window extends Belief<number> {
   source: WindowSource;

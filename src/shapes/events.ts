@@ -1,3 +1,4 @@
+import type { ShownBeliefs, WindowSource } from "./beliefs.ts";
 import type { AgentSessionEvent, Usage } from "./types.ts";
 
 export type Outcome = "completed" | "limit" | "aborted" | "failed";
@@ -133,30 +134,6 @@ export interface ContextPrunedEvent {
   window: number;
   ceiling: number;
 }
-
-export type WindowSource = "option" | "model" | "fallback" | "server" | "refusal" | "truncation";
-
-export interface Belief<Value> {
-  value: Value;
-  /** "stated" by the user, the catalogue or the server; "inferred" from what the server did; or pi's "default". */
-  basis: "stated" | "inferred" | "default";
-  evidence: string;
-}
-
-/** What a server may turn out to need besides a window. */
-export interface ServerRules {
-  replyLimit: number;
-  /** A rate limit that one request alone can exceed. */
-  tokensPerRequest: number;
-  replyLimitField: "max_tokens" | "max_completion_tokens";
-  systemRole: "system";
-  roleOrder: "alternating";
-  /** Earlier thinking is "bound" to an unedited history, or is "required" all the same. */
-  thinking: "bound" | "required";
-  finishReason: "omitted";
-}
-
-export type ShownBeliefs = { window: Belief<number> } & { [Name in keyof ServerRules]?: Belief<ServerRules[Name]> };
 
 export interface ContextStatusEvent {
   type: "context_status";

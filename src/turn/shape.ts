@@ -3,7 +3,7 @@
 import { lacksRoomToThink } from "../context/budget.ts";
 import { withPromptsJoined } from "../context/outgoing.ts";
 import type { ModelRequest } from "../shapes/attempt.ts";
-import type { ServerRules } from "../shapes/events.ts";
+import type { ServerRules } from "../shapes/beliefs.ts";
 import type { Api, Model } from "../shapes/types.ts";
 
 export function shapeModel(model: Model<Api>, rules: Partial<ServerRules>): Model<Api> {

@@ -207,7 +207,7 @@ test("the slot is held until a provider that ignores the abort has really ended"
       const streamSimple = (_model: any, context: any) => {
         const stream = createAssistantMessageEventStream();
         const answer = () => stream.push({ type: "done", reason: "stop", message: fauxAssistantMessage("words") });
-        if (context.systemPrompt.includes("summarization")) release = answer;
+        if (JSON.stringify(context).includes("summarization")) release = answer;
         else answer();
         return stream;
       };

@@ -1,8 +1,7 @@
-import { parseArgs } from "pi-dist/cli/args.js";
 import { expect, test } from "vitest";
+import { parseArgs } from "../../node_modules/@mariozechner/pi-coding-agent/dist/cli/args.js";
 import { between, pick, seeded } from "../../scripts/scripted/samples.ts";
 import { parseCommandLine } from "../../src/cli/parse.ts";
-import { isReserved } from "../../src/cli/words.ts";
 import { commaList } from "../../src/config/command-line.ts";
 import { PI_FLAGS } from "../../src/config/options.ts";
 
@@ -23,7 +22,9 @@ const LOOSE_WORDS = [
 const RENAMED = { extension: "extensions", skill: "skills", "prompt-template": "promptTemplates", theme: "themes" };
 const piName = (flag) => RENAMED[flag] ?? flag.replace(/-(.)/g, (_, letter) => letter.toUpperCase());
 
-const STOCK_FLAGS = Object.entries(PI_FLAGS).filter(([name]) => isReserved(name));
+const STOCK_FLAGS = Object.entries(PI_FLAGS).filter(
+  ([name]) => parseArgs([`--${name}`, "value"]).unknownFlags.size === 0,
+);
 
 function randomWords(random) {
   if (random() < 0.3) return [pick(random, LOOSE_WORDS)];

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { call, scenario, TASK } from "../support/sandbox.ts";
+import { byEngine, call, scenario, TASK } from "../support/sandbox.ts";
 import { expectCompleted, expectPaired, interventions } from "./support/endings.ts";
 import { BROKEN_ARGUMENTS } from "./support/replies.ts";
 
@@ -21,7 +21,9 @@ test.for(["tool_calls", "stop", "length"])("broken arguments never run under fin
   expectCompleted(run);
   expect(box.read("keep.txt")).toBe(KEPT);
   expect(run.results).toEqual(script.map(() => ({ isError: true, text: expect.stringMatching(/JSON|arguments/) })));
-  expect(interventions(run, "refused_call").map((event) => event.toolName)).toEqual(script.map(() => "write"));
+  // The newer pi itself refuses every call of a reply that reached its limit.
+  const refusedByUs = finish === "length" ? byEngine(script, []) : script;
+  expect(interventions(run, "refused_call").map((event) => event.toolName)).toEqual(refusedByUs.map(() => "write"));
   expectPaired(box.server.requests.at(-1));
 });
 
@@ -85,10 +87,10 @@ test("a tool without parameters may be called with no arguments at all", async (
   expect(run.results).toEqual([{ isError: false, text: "pong" }]);
 });
 
-test("--no-strict-calls runs the fragment, as pi does", async () => {
+test("--no-strict-calls leaves a fragment to pi, which runs it in the older release", async () => {
   const { box, run } = await runBesideKeptFile([call("write", FRAGMENT)], ["--no-strict-calls", TASK]);
 
   expectCompleted(run);
-  expect(box.read("keep.txt")).toBe("frag");
+  expect(box.read("keep.txt")).toBe(byEngine("frag", KEPT));
   expect(run.settled.totals.refusedCalls).toBe(0);
 });

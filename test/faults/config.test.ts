@@ -87,7 +87,7 @@ describe("config files", () => {
       const broken = '{\n  "one": 1,\n  "two": 2\n  "three": 3\n}\n';
       const file = box.write(path, broken);
 
-      expectRefused(await box.run(), file, /:4:3|line 4, column 3/);
+      expectRefused(await box.run(["--approve", TASK]), file, /:4:3|line 4, column 3/);
       expect(box.read(file)).toBe(broken);
       expect(box.server.requests).toEqual([]);
     },
@@ -149,7 +149,7 @@ test("a skill saved with a BOM and CRLF is loaded, and one that cannot be is nam
   const box = await scenario({ script: [] });
   box.write(".pi/skills/dates/SKILL.md", "\uFEFF---\r\nname: dates\r\ndescription: Counts dates\r\n---\r\nCount.\r\n");
   box.write(".pi/skills/bare/SKILL.md", "No front matter.\n");
-  const run = await box.run();
+  const run = await box.run(["--approve", TASK]);
 
   expect(box.server.requests[0].body.messages[0].content).toContain("<description>Counts dates</description>");
   expect(run.stderr).toMatch(/^[^\n]*bare\/SKILL.md is not loaded: description is required\n$/);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { bash, call, scenario, TASK } from "../support/sandbox.ts";
+import { bash, byEngine, call, scenario, TASK } from "../support/sandbox.ts";
 import { expectCompleted, expectLimit, expectSettled, expectSignalled, toldIn } from "./support/endings.ts";
 import { hasLine, until } from "./support/processes.ts";
 
@@ -89,7 +89,8 @@ describe("an extension that never settles", () => {
 
 describe("the task folder's own .pi", () => {
   test.for([
-    ["is used by default", [], {}, true],
+    ["is passed over by default", [], {}, false],
+    ["is used with --approve", ["--approve"], {}, true],
     ["is used with --approve", ["--approve"], {}, true],
     ["is ignored with --no-approve", ["--no-approve"], {}, false],
     ["is ignored with PI_HEADLESS_NO_APPROVE=1", [], { PI_HEADLESS_NO_APPROVE: "1" }, false],
@@ -133,7 +134,7 @@ describe("an extension's tool", () => {
 
     expectCompleted(run);
     expect(run.results).toHaveLength(2);
-    expect(box.entries().filter(({ type }) => type === "message")).toHaveLength(6);
+    expect(box.entries().filter(({ type }) => type === "message")).toHaveLength(byEngine(6, 7));
   });
 });
 

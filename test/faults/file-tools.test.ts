@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, lstatSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { call, scenario, TASK } from "../support/sandbox.ts";
+import { byEngine, call, scenario, TASK } from "../support/sandbox.ts";
 import { expectCompleted } from "./support/endings.ts";
 
 const VISION = ["text", "image"];
@@ -139,11 +139,16 @@ describe("edits that come as JSON text", () => {
     expect(run.of("intervention")).toEqual([]);
   });
 
-  test.for([
-    ["when cut off or not edits", { cut: '[{"oldText":"a","newText":"x', one: [CHANGE, "{"], text: ["a", "7"] }, []],
-    ["under --no-safe-tools", FORMS, ["--no-safe-tools"]],
-  ])("are a tool error %s", async ([, forms, flags]) => {
-    const { run, contents, errors } = await editAll(forms, [...flags, TASK]);
+  test("are left to pi under --no-safe-tools, which refuses some", async () => {
+    const { run, errors } = await editAll(FORMS, ["--no-safe-tools", TASK]);
+
+    expect(errors).toEqual(new Set(byEngine([true], [true, false])));
+    expect(run.of("intervention")).toEqual([]);
+  });
+
+  test("are a tool error when cut off or not edits", async () => {
+    const forms = { cut: '[{"oldText":"a","newText":"x', one: [CHANGE, "{"], text: ["a", "7"] };
+    const { run, contents, errors } = await editAll(forms, [TASK]);
 
     expect({ contents, errors }).toEqual({ contents: new Set(["a\n\tb\nc\n"]), errors: new Set([true]) });
     expect(run.of("intervention")).toEqual([]);
@@ -234,9 +239,9 @@ describe("edit", () => {
     expect(lstatSync(join(box.work, "link")).isSymbolicLink()).toBe(true);
   });
 
-  test("rewrites other lines under --no-safe-tools, as pi does", async () => {
+  test("is pi's own under --no-safe-tools, which rewrites other lines in the older release", async () => {
     const [{ bytes }] = await applyAll({ file: LOOSE_QUOTES }, ["--no-safe-tools", TASK]);
 
-    expect(bytes).toContain("area = x2\n");
+    expect(bytes.includes("area = x2\n")).toBe(byEngine(true, false));
   });
 });

@@ -149,7 +149,7 @@ describe("a template's rules on roles", () => {
       body.messages[0].role === "developer"
         ? httpError(500, "Jinja Exception: Unexpected message role.")
         : { text: "done" };
-    const box = await scenario({ script, model: { reasoning: true } });
+    const box = await scenario({ script, model: { reasoning: true, compat: { supportsDeveloperRole: true } } });
 
     expectCompleted(await box.run([TASK, "And again."]));
     expect(box.server.requests.map(({ body }) => body.messages[0].role)).toEqual(["developer", "system", "system"]);

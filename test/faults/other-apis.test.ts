@@ -135,7 +135,7 @@ describe.for(Object.keys(APIS))("%s", (api) => {
 
       expectCompleted(run);
       expect(box.read("keep.txt")).toBe("kept");
-      expect(run.settled.totals.refusedCalls).toBe(1);
+      expect(run.results).toEqual([{ isError: true, text: expect.stringMatching(/was not (run|executed)/) }]);
     });
   }
 });

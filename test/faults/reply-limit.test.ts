@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { scenario, TASK } from "../support/sandbox.ts";
+import { byEngine, scenario, TASK } from "../support/sandbox.ts";
 import { expectCompleted } from "./support/endings.ts";
 
 const PI_CAP = 32_000;
@@ -21,7 +21,7 @@ test("it is lowered to what the window leaves", async () => {
 });
 
 test.for([
-  ["keeps pi's cap", {}, PI_CAP],
+  ["gets the limit that its pi sends", {}, byEngine(PI_CAP, 65_536)],
   ["takes the user's override", { "openai/gpt-oss-120b": { maxTokens: 50_000 } }, 50_000],
 ])("a catalogue model %s", async ([, modelOverrides, expected]) => {
   const box = await scenario({ script: [] });

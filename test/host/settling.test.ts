@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { promptText, reading, summaries, taskRequests } from "../context/support.ts";
-import { bash, scenario, TASK } from "../support/sandbox.ts";
+import { bash, byEngine, scenario, TASK } from "../support/sandbox.ts";
 
 const COMPACT_PAST_15000 = `
   pi.on("turn_end", (_event: any, ctx: any) => {
@@ -63,7 +63,8 @@ test("ctx.abort() ends the run with exit 0, before another request or prompt", a
 });
 
 test.each([
-  ["agent_end", 'pi.sendUserMessage("and then")'],
+  // To the newer pi the run is still going at agent_end, so a plain message is due one event later.
+  [byEngine("agent_end", "agent_settled"), 'pi.sendUserMessage("and then")'],
   ["agent_end", 'pi.sendUserMessage("and then", { deliverAs: "followUp" })'],
   ["turn_end", 'pi.sendUserMessage("and then", { deliverAs: "followUp" })'],
   ["agent_end", 'pi.sendMessage({ customType: "x", content: "and then", display: true }, { triggerTurn: true })'],

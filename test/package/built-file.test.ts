@@ -15,12 +15,13 @@ describe("the built file", () => {
     expect(execFileSync(BUILT, ["--version"], { encoding: "utf8" })).toMatch(/^0\.73\.1\+headless\./);
   });
 
-  test("is under 5 MB", () => {
-    expect(statSync(BUILT).size).toBeLessThan(5_000_000);
+  test("is under 7 MB", () => {
+    expect(statSync(BUILT).size).toBeLessThan(7_000_000);
   });
 
   test.each([
     "@mariozechner/pi-coding-agent",
+    "@earendil-works/pi-coding-agent",
     "openai",
     "@anthropic-ai/sdk",
     "@google/genai",

@@ -1,9 +1,10 @@
+import { builtinProviders } from "@earendil-works/pi-ai/providers/all";
 import { getApiProviders } from "@mariozechner/pi-ai";
 import { expect, test } from "vitest";
 import { modelsFor } from "../../scripts/scripted/server.ts";
 import { stripedPng } from "../drop-in/images.ts";
 import { expectSameBehaviour, onBoth } from "../drop-in/oracle.ts";
-import { call, scenario, TASK } from "../support/sandbox.ts";
+import { byEngine, call, scenario, TASK } from "../support/sandbox.ts";
 import { bedrockOverHttp1 } from "./apis/bedrock.ts";
 import { APIS } from "./apis/index.ts";
 import { codexOverWebSocket } from "./apis/responses.ts";
@@ -23,11 +24,12 @@ const SCRIPT = [
 ];
 
 test("every provider API in pi has a server here", () => {
-  expect(APIS.map(({ api }) => api).sort()).toEqual(
-    getApiProviders()
-      .map(({ api }) => api)
-      .sort(),
+  const inPi = byEngine(
+    getApiProviders(),
+    builtinProviders().flatMap((provider) => provider.getModels()),
   );
+
+  expect(new Set(APIS.map(({ api }) => api))).toEqual(new Set(inPi.map(({ api }) => api)));
 });
 
 test.each([

@@ -1,5 +1,7 @@
 /** A scripted model behind any provider API, and a sandbox that can reach nothing else. */
+
 import { modelsFor, SCRIPTED_SUMMARY } from "../../scripts/scripted/server.ts";
+import { NEWER_PI, OLDER_PI } from "../../src/config/engines.ts";
 import { sandbox, TASK } from "../support/sandbox.ts";
 import { fence } from "./fence.ts";
 import { serve } from "./transports.ts";
@@ -40,8 +42,8 @@ async function startProvider({ api, script, window = Number.POSITIVE_INFINITY, r
   return { url: await serve({ ...api, pages }, answer), requests };
 }
 
-/** Only the successor's providers name pi to the server. */
-export const generationOf = ({ headers }) => (headers["user-agent"].startsWith("pi/") ? "successor" : "0.73.1");
+/** The pi that made a request. Only the newer names itself to the server. */
+export const senderOf = ({ headers }) => (headers["user-agent"].startsWith("pi/") ? NEWER_PI : OLDER_PI);
 
 export const repliesOf = ({ events }) =>
   events.flatMap(({ type, message }) => (type === "message_end" && message.role === "assistant" ? [message] : []));

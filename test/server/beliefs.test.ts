@@ -3,7 +3,7 @@ import { sample } from "../../scripts/scripted/samples.ts";
 import { Beliefs } from "../../src/server/beliefs.ts";
 import { expectCompleted, expectFailed, interventions } from "../faults/support/endings.ts";
 import { httpError, openStream, repeatUntilClosed, textChunk } from "../faults/support/replies.ts";
-import { bash, scenario, TASK } from "../support/sandbox.ts";
+import { bash, byEngine, scenario, TASK } from "../support/sandbox.ts";
 import { lastStatus, proseTurns, reader, textIn } from "./support.ts";
 
 const UNCUT = { prunes: 0, compactions: 0 };
@@ -144,7 +144,7 @@ describe("diagnosis", () => {
     );
     const run = await box.run();
 
-    expectFailed(run, "provider_error", /Nope, try x$/);
+    expectFailed(run, "provider_error", /Nope, try x\b/);
     expect(run.settled).toMatchObject({ failure: "bad_request", totals: UNCUT });
     expect(box.server.requests.length).toBeLessThanOrEqual(4 + 10);
   });
@@ -166,7 +166,9 @@ describe("diagnosis", () => {
     ],
   ])("finds that the server refuses %s, from the first request on", async ([, isRefused, beliefs]) => {
     const refuse = (request) => (isRefused(request) ? httpError(422, "Ungültig") : undefined);
-    const run = await (await reader(proseTurns(3, 400), refuse, { model: { reasoning: true } })).run();
+    const run = await (
+      await reader(proseTurns(3, 400), refuse, { model: { reasoning: true, compat: { supportsDeveloperRole: true } } })
+    ).run();
 
     expectCompleted(run);
     expect(interventions(run, "diagnosis")).toHaveLength(1);
@@ -249,7 +251,13 @@ test("agent_end holds both halves of a continued answer, and no failed attempt",
   const box = await scenario({ script: [{ text: "One", finish: "length" }, httpError(503, "Busy"), { text: " two" }] });
   const [{ messages }] = (await box.run()).of("agent_end");
 
-  expect(messages.map(({ role, stopReason }) => stopReason ?? role)).toEqual(["user", "length", "custom", "stop"]);
+  expect(messages.map(({ role, stopReason }) => stopReason ?? role)).toEqual([
+    ...byEngine([], ["system"]),
+    "user",
+    "length",
+    "custom",
+    "stop",
+  ]);
 });
 
 test("extensions are told the window that is in use", async () => {

@@ -19,7 +19,7 @@ export const BUNDLING: Bundling = {
   },
   lazyImports: {
     ...COMMON_LAZY_IMPORTS,
-    "@earendil-works/pi-mcp": /dist\/core\//,
+    "@earendil-works/pi-mcp": /dist\/(core|extensions\/tool-search)\//,
     "@earendil-works/pi-tui": CORE_FILES,
     "./core/bug-report.js": CORE_FILES,
     "./utils/syntax-highlight.js": /theme\/theme\.js$/,

@@ -1,7 +1,8 @@
 /** The changes of shape that can make a server take a request: one for each objection that it may have. */
+
 import { withoutImages, withoutThinking } from "../../context/repairs.ts";
 import type { Objection } from "../../server/wordings.ts";
-import type { Belief, ServerRules } from "../../shapes/events.ts";
+import type { Belief, ServerRules } from "../../shapes/beliefs.ts";
 import type { AgentMessage } from "../../shapes/types.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";

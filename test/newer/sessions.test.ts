@@ -1,33 +1,28 @@
-/** Sessions of the real pi 1.10.0, resumed by it and by the built file against one scripted server. */
-import { execFile } from "node:child_process";
+/** Sessions of the real the newer pi, resumed by it and by the built file against one scripted server. */
+
 import { join } from "node:path";
-import { promisify } from "node:util";
-import { beforeAll, expect, test } from "vitest";
-import { install, NEW_PI, NODE } from "../../bench/runners.ts";
+import { expect, test } from "vitest";
 import { textOf } from "../../scripts/scripted/chat.ts";
 import { sample } from "../../scripts/scripted/samples.ts";
+import { PI_DOCS } from "../drop-in/oracle.ts";
+import { lastRequest, prompts } from "../drop-in/requests.ts";
 import { expectCompleted } from "../faults/support/endings.ts";
 import { httpError } from "../faults/support/replies.ts";
 import { bash, call, jsonLines, scenario, TASK } from "../support/sandbox.ts";
-import { lastRequest, prompts } from "./requests.ts";
 
-beforeAll(install);
-
-function runSuccessor(box, args) {
-  const running = promisify(execFile)(NODE, [NEW_PI.program, ...box.flags, ...args], { cwd: box.work, env: box.env });
-  running.child.stdin.end();
-  return running;
+async function runStock(box, args) {
+  const run = await box.run(args, { stock: true, env: PI_DOCS });
+  expect(run.code, run.stderr).toBe(0);
 }
 
-/** Without the system prompt, which stays the engine's. */
-const historySent = (box) => lastRequest(box).messages.filter(({ role }) => role !== "system" && role !== "developer");
+const historySent = (box) => lastRequest(box).messages;
 
 /** Resumes a copy of the session in each runner, and returns the history that both sent. */
 async function expectSameContext(box, session, { adapt = (history) => history, unused = [] } = {}) {
   const [theirs, ours] = ["theirs", "ours"].map((name) => box.write(join(box.tmp, `${name}.jsonl`), session));
-  await runSuccessor(box, ["--session", theirs, "Go on."]);
+  await runStock(box, ["--session", theirs, "Go on."]);
   const expected = adapt(historySent(box));
-  const run = await box.run(["--session", ours, "Go on."]);
+  const run = await box.run(["--session", ours, "Go on."], { env: PI_DOCS });
 
   expectCompleted(run);
   const warnings = unused.map((name) => expect.stringContaining(`warning: ${name} in `));
@@ -37,7 +32,7 @@ async function expectSameContext(box, session, { adapt = (history) => history, u
   return expected.map(textOf);
 }
 
-/** Has pi 1.10.0 itself write edits of each kind, as an extension would. */
+/** Has the newer pi itself write edits of each kind, as an extension would. */
 const EDITING = `pi.registerCommand("edit", { handler: async (_args, { sessionManager: session }) => {
   const idOf = (text) => session.getBranch().findLast((entry) => entry.type === "message" && entry.message.role !== "system" && JSON.stringify(entry.message.content).includes(text)).id;
   const usage = session.getBranch().findLast((entry) => entry.message?.usage).message.usage;
@@ -61,15 +56,15 @@ const EDITING = `pi.registerCommand("edit", { handler: async (_args, { sessionMa
   session.branchWithSummary(kept, "What the other branch tried");
 } });`;
 
-test("a session of pi 1.10.0 resumes with its context: after a retry, other tools, edits and a branch", async () => {
+test("a session of the newer pi resumes with its context: after a retry, other tools, edits and a branch", async () => {
   const script = [
     call("bash", { command: "echo bulky' 'result" }, { thinking: "Thought." }),
     httpError(503, "Service unavailable"),
     { text: "First answer" },
   ];
   const box = await scenario({ script, model: { reasoning: true } });
-  await runSuccessor(box, ["--session-id", "job", "--name", "A job", TASK]);
-  await runSuccessor(box, ["--session-id", "job", "--tools", "read", ...box.extension(EDITING), "Second.", "/edit"]);
+  await runStock(box, ["--session-id", "job", "--name", "A job", TASK]);
+  await runStock(box, ["--session-id", "job", "--tools", "read", ...box.extension(EDITING), "Second.", "/edit"]);
   const session = box.read(box.sessionFiles()[0]);
 
   expect(jsonLines(session).filter(({ message }) => message?.role === "system").length).toBeGreaterThan(1);
@@ -86,29 +81,30 @@ test("and after its compactions, also one that keeps nothing", async () => {
     model: { contextWindow: 12_000, maxTokens: 1000 },
     settings: { compaction: { reserveTokens: 4000, keepRecentTokens: 2000 } },
   });
-  await runSuccessor(box, [TASK]);
+  await runStock(box, [TASK]);
   const session = box.read(box.sessionFiles()[0]);
   const entries = jsonLines(session);
   const compaction = entries.findLast(({ type }) => type === "compaction");
   const unused = ["compaction.reserveTokens", "compaction.keepRecentTokens"];
 
   expect(compaction.systemMessage.role).toBe("system");
-  expect((await expectSameContext(box, session, { unused }))[0]).toContain(compaction.summary);
+  expect((await expectSameContext(box, session, { unused }))[1]).toContain(compaction.summary);
   const keepingNothing = { ...compaction, id: "last", firstKeptEntryId: "last", parentId: entries.at(-1).id };
   // A prompt that follows a summary joins it, for chat templates in which roles must alternate.
-  const joined = ([summary, prompt, ...rest]) => [
+  const joined = ([system, summary, prompt, ...rest]) => [
+    system,
     { ...summary, content: [...summary.content, ...prompt.content] },
     ...rest,
   ];
   const emptied = `${session}${JSON.stringify(keepingNothing)}\n`;
-  expect(await expectSameContext(box, emptied, { adapt: joined, unused })).toHaveLength(1);
+  expect(await expectSameContext(box, emptied, { adapt: joined, unused })).toHaveLength(2);
 });
 
 test("each runner goes on with the other's --session-id, and both save --name alike", async () => {
   const box = await scenario({ script: [] });
   const flags = ["--session-id", "job-1", "--name", " Two\nlines "];
   await box.run([...flags, "one"]);
-  await runSuccessor(box, [...flags, "two"]);
+  await runStock(box, [...flags, "two"]);
   await box.run([...flags, "three"]);
 
   expect(prompts(box)).toEqual(["one", "two", "three"]);

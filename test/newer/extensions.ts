@@ -1,4 +1,4 @@
-/** Extensions written for pi 1.10.0, as bodies for `scenario().extension`. */
+/** Extensions written for the newer pi, as bodies for `scenario().extension`. */
 
 /** Registers tools as it loads, at the start of the session, and just before the first request. */
 export const TOOLBOX = `

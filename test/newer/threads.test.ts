@@ -2,9 +2,9 @@
 import { expect, test } from "vitest";
 import { sample } from "../../scripts/scripted/samples.ts";
 import { isSamePrompt } from "../../src/engine/earendil/patched/request-speed.ts";
+import { NEW } from "../providers/apis/newest.ts";
+import { providerScenario } from "../providers/provider.ts";
 import { call, TASK } from "../support/sandbox.ts";
-import { NEW } from "./apis/successor.ts";
-import { providerScenario } from "./provider.ts";
 
 const text = (words, more) => ({ type: "text", text: words, ...more });
 const user = (content) => [{ role: "user", content }];

@@ -1,8 +1,7 @@
 import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { resolveDefaults } from "../../src/engine/patched/template-defaults.ts";
-import { bash, scenario, TASK } from "../support/sandbox.ts";
+import { bash, byEngine, scenario, TASK } from "../support/sandbox.ts";
 import { lastRequest, systemPrompt } from "./requests.ts";
 
 const namedIn = (stderr) => [...stderr.matchAll(/warning: (\S+) .* is not used/g)].map(([, name]) => name);
@@ -10,10 +9,8 @@ const namedIn = (stderr) => [...stderr.matchAll(/warning: (\S+) .* is not used/g
 test("pi's settings that have no effect are named, and those for its terminal or an extension are not", async () => {
   const settings = {
     cacheWarming: "idle",
-    codemode: { mode: "only" },
     compaction: { reserveTokens: 100, keepRecentTokens: 0, modelOverrides: {} },
     httpIdleTimeoutMs: 0,
-    websocketConnectTimeoutMs: "disabled",
     retry: { provider: { maxRetries: 2 } },
     shellPath: "~/shell",
     $schema: "settings.schema.json",
@@ -27,24 +24,20 @@ test("pi's settings that have no effect are named, and those for its terminal or
     retry: { provider: { maxRetries: 0 } },
     httpProxy: "http://127.0.0.1:1",
   });
-  box.config("auth.json", { other: { type: "api_key", key: "unused", env: { ACCOUNT: "1" } } });
 
   chmodSync(box.write(join(box.home, "shell"), "#!/bin/sh\necho my shell\n"), 0o755);
-  const run = await box.run();
+  const run = await box.run(["--approve", TASK]);
 
   expect(namedIn(run.stderr)).toEqual([
     "cacheWarming",
-    "codemode",
     "compaction.modelOverrides",
     "compaction.reserveTokens",
     "compaction.keepRecentTokens",
     "httpIdleTimeoutMs",
-    "websocketConnectTimeoutMs",
     "retry.provider.maxRetries",
-    "env",
     "httpProxy",
   ]);
-  expect(run.stderr.trimEnd().split("\n")).toHaveLength(10);
+  expect(run.stderr.trimEnd().split("\n")).toHaveLength(byEngine(8, 7));
   expect(run.results).toEqual([{ isError: false, text: "my shell\n" }]);
 });
 
@@ -80,8 +73,10 @@ test.each([
 });
 
 test.each([
-  { trust: "never", saved: undefined, args: [], used: false, because: "defaultProjectTrust" },
-  { trust: "always", saved: false, args: [], used: false, because: "trust.json" },
+  { trust: "never", saved: undefined, args: [], used: false },
+  { trust: undefined, saved: undefined, args: [], used: false },
+  { trust: "always", saved: undefined, args: [], used: true },
+  { trust: "always", saved: false, args: [], used: false },
   { trust: "ask", saved: true, args: [], used: true },
   { trust: "never", saved: false, args: ["--approve"], used: true },
 ])("the project's files, with the default $trust, the saved decision $saved and $args", async (row) => {
@@ -91,12 +86,5 @@ test.each([
   const run = await box.run([...row.args, TASK]);
 
   expect(systemPrompt(lastRequest(box)).includes("The project's prompt.")).toBe(row.used);
-  expect(run.stderr).toMatch(row.because ? new RegExp(`ignored because of \\S*${row.because}`) : /^$/);
-});
-
-test("a template's default stands in only for a missing argument", () => {
-  const template = "${1:-one}0 ${2:-two} ${@:-all} $1";
-
-  expect(resolveDefaults(template, [])).toBe("one0 two all $1");
-  expect(resolveDefaults(template, ["a"])).toBe("${@:1:1}0 two $@ $1");
+  expect(run.stderr).toMatch(row.used ? /^$/ : /not trusted, so these are passed over: \S+SYSTEM.md; --approve/);
 });

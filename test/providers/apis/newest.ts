@@ -1,4 +1,4 @@
-/** For each API, a model that only the successor's catalogue has, and the variable that holds its provider's key. */
+/** For each API, a model that only the newer pi's catalogue has, and the variable that holds its provider's key. */
 import { anthropic } from "./anthropic.ts";
 import { bedrock } from "./bedrock.ts";
 import { mistral, openAiCompletions } from "./chat.ts";
@@ -20,5 +20,3 @@ export const NEW = {
   bedrock: catalogued(bedrock, "amazon-bedrock", "us.anthropic.claude-opus-5-5", "AWS_BEARER_TOKEN_BEDROCK"),
   piMessages: catalogued(piMessages, "radius", "deepseek-v4.1-flash", "RADIUS_API_KEY"),
 };
-
-export const NEW_APIS = Object.values(NEW);

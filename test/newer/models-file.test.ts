@@ -1,16 +1,16 @@
-/** The keys that the successor added to models.json, on a user's own server. */
+/** The keys that the newer pi added to models.json, on a user's own server. */
 import { afterEach, expect, test, vi } from "vitest";
 import { sample } from "../../scripts/scripted/samples.ts";
 import { variableFor } from "../../src/engine/models-file.ts";
 import { stripedPng } from "../drop-in/images.ts";
+import { anthropic } from "../providers/apis/anthropic.ts";
+import { openAiCompletions as api } from "../providers/apis/chat.ts";
+import { providerScenario } from "../providers/provider.ts";
 import { bash, call, TASK } from "../support/sandbox.ts";
-import { anthropic } from "./apis/anthropic.ts";
-import { openAiCompletions as api } from "./apis/chat.ts";
-import { generationOf, providerScenario } from "./provider.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
-test("samplingParams reach every request, summaries too, without a change of provider", async () => {
+test("samplingParams reach every request, summaries too", async () => {
   const script = Array.from({ length: 14 }, (_, seed) => ({ ...bash(`: ${seed}`), text: sample("prose", 5000, seed) }));
   const model = {
     contextWindow: 16_384,
@@ -24,25 +24,22 @@ test("samplingParams reach every request, summaries too, without a change of pro
   const { requests } = box.server;
   expect(requests.some(({ isSummary }) => isSummary)).toBe(true);
   for (const { body } of requests) expect(body).toMatchObject({ seed: 7, temperature: 0.6, top_k: 20 });
-  expect(generationOf(requests[0])).toBe("0.73.1");
   expect(run.stderr).toBe("");
 });
 
 test.each([
   {
     model: { compat: { supportsStore: false, thinkingFormat: "qwen" } },
-    by: "0.73.1",
     body: { enable_thinking: true },
   },
-  { model: { compat: { thinkingFormat: "together" } }, by: "successor", body: { reasoning: { enabled: true } } },
-  { provider: { compat: { vllmPriority: 3 } }, by: "successor", body: { priority: 3 } },
-  { model: { thinkingLevelMap: { max: "all" } }, by: "successor", body: { reasoning_effort: "all" } },
-])("a request with $body comes from $by", async ({ by, body, ...config }) => {
+  { model: { compat: { thinkingFormat: "together" } }, body: { reasoning: { enabled: true } } },
+  { provider: { compat: { vllmPriority: 3 } }, body: { priority: 3 } },
+  { model: { thinkingLevelMap: { max: "all" } }, body: { reasoning_effort: "all" } },
+])("a request with $body", async ({ body, ...config }) => {
   const box = await providerScenario({ api, script: [], ...config });
   await box.run(["--thinking", "max", TASK]);
 
   expect(box.server.requests[0].body).toMatchObject(body);
-  expect(generationOf(box.server.requests[0])).toBe(by);
 });
 
 test("with supportsFinishReason off, a reply without one is whole", async () => {
@@ -87,8 +84,8 @@ test("keys that have no effect are named", async () => {
 });
 
 test.each([
-  [{ samplingParams: "hot" }, "providers.scripted.models.0.samplingParams must be object"],
-  [{ compat: { vllmPriority: "high" } }, "providers.scripted.models.0.compat.vllmPriority must be number"],
+  [{ samplingParams: "hot" }, "providers.scripted.models.0.samplingParams: must be object"],
+  [{ compat: { vllmPriority: "high" } }, "providers.scripted.models.0.compat.vllmPriority: must be number"],
 ])("%j is refused by name", async (model, message) => {
   const box = await providerScenario({ api, script: [], model });
   const run = await box.run();
