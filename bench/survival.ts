@@ -98,7 +98,7 @@ async function processingCells(scenarios: ContextScenario[], entrant: Entrant): 
   return [...cells, resumed === undefined ? "**failed**" : grouped(resumed)];
 }
 
-/** pi 0.73.1 finishes none of these, and pi 1.10.0 needs tuning to. */
+/** pi 0.73.1 finishes none of these, and the newer pi needs tuning to. */
 export async function compareProcessing(runners: Runner[]): Promise<void> {
   const entrants = runners.flatMap((runner) => (runner === NEW_PI ? TUNED_PI : runner === OLD_PI ? [] : runner));
   const { logs, largeLogs, prose, coding, roomyCoding } = SCENARIOS;

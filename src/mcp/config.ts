@@ -1,4 +1,4 @@
-/** Reads `mcp.json`, in pi 1.10.0's format with two additions: `"type": "sse"` and `"required"`. */
+/** Reads `mcp.json`, in the newer pi's format with two additions: `"type": "sse"` and `"required"`. */
 import { readFileSync } from "node:fs";
 import { readConfigFile } from "../config/config-file.ts";
 import { warn } from "../output/streams.ts";

@@ -15,7 +15,7 @@ export interface ToolResult {
   fullOutputPath?: string;
 }
 
-/** The same as pi 1.10.0's. */
+/** The same as the newer pi's. */
 const TEXT_LIMIT_BYTES = 20 * 1024;
 /** Anthropic lowers its limit on the size of images for a request that has more. */
 const MOST_IMAGES = 20;

@@ -1,4 +1,4 @@
-/** Turns a server's tools into pi's, under the names that pi 1.10.0 gives them. */
+/** Turns a server's tools into pi's, under the names that the newer pi gives them. */
 import { createHash } from "node:crypto";
 import type { Progress, Tool } from "@modelcontextprotocol/client";
 import { warn } from "../output/streams.ts";

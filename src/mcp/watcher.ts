@@ -1,6 +1,6 @@
 import { MEGABYTE } from "../util/text.ts";
 
-/** Twice what pi 1.10.0 takes in one message. */
+/** Twice what the newer pi takes in one message. */
 const FLOOD_LIMIT = 32 * MEGABYTE;
 
 /** What a transport tells about its server, beside the messages: how much it sends, and that it is gone. */

@@ -58,7 +58,7 @@ test("tools are offered in the configuration's order, from every page, without t
   expect(existsSync(join(box.work, "off.pid"))).toBe(false);
 });
 
-test("names are those of pi 1.10.0", () => {
+test("names are those of the newer pi", () => {
   const tools = ["get.sum", "a-b", "a_b", "x".repeat(53), "x".repeat(54), "é"];
   expect(toolNames("my-s", tools, new Set())).toEqual([
     "mcp__my_s__get_sum",

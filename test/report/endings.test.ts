@@ -22,7 +22,7 @@ const OUR_STATUS = { type: "context_status", usage: null, window: 32_768, ceilin
 
 const endingOf = async (records) => (await reportOnLog(sandbox(), transcript(working(), ...records))).ending;
 
-describe("events in the order that pi 1.10.0 prints them", () => {
+describe("events in the order that the newer pi prints them", () => {
   const piSettled = (wasAborted) => ({ type: "agent_settled", aborted: wasAborted });
   const abort = [aborted(), AGENT_END, piSettled(true)];
 

@@ -1,4 +1,4 @@
-/** The successor's own protocol, which its Radius gateway speaks. The gateway works out the cost. */
+/** The newer pi's own protocol, which its Radius gateway speaks. The gateway works out the cost. */
 import { argumentText, sse } from "../../../scripts/scripted/chat.ts";
 import { openAiCompletions } from "./chat.ts";
 import { finishOf, halves } from "./wire.ts";
