@@ -21,10 +21,16 @@ type Execute = ReturnType<PiTools["createBashToolDefinition"]>["execute"];
 const nearestFolder = (path: string): string => (existsSync(`${path}/.`) ? path : nearestFolder(dirname(path)));
 
 /** Emits the event for a command that did more than exit, and returns what the model should be told. */
-function announce({ state, pid, signal, log = null }: CommandEnd, { leaveAfter, emit }: BashSetup): string | undefined {
+function announce(end: CommandEnd, { leaveAfter, emit }: BashSetup): string | undefined {
+  const { state, pid, signal, log = null, ports = [] } = end;
   const output = log ? `Its output goes on in ${log}.` : "Its further output is not kept.";
   if (state === "left-running") {
     const message = `The command is still running after ${leaveAfter} seconds, as process ${pid}. ${output}`;
+    if (ports.length > 0) {
+      const service = `${message} It listens on port ${ports.join(", ")}, so it is a service and outlives the run.`;
+      emit({ type: "intervention", kind: "service", pid, log, message: service });
+      return `${service} To stop it: kill -- -${pid}`;
+    }
     emit({ type: "intervention", kind: "command_left_running", pid, log, message });
     const status = log ? " When it exits, that file ends with its exit status." : "";
     return `${message}${status} It is stopped when the run ends; to stop it now: kill -- -${pid}`;
@@ -52,7 +58,8 @@ export function safeBash(setup: BashSetup): Execute {
     const exec: BashOperations["exec"] = async (command, _cwd, { onData, signal, timeout, env }) => {
       const { shell, args } = setup.pi.getShellConfig(setup.shellPath);
       const limits = { killAfter: timeout && timeout > 0 ? timeout : undefined, leaveAfter: setup.leaveAfter };
-      const end = await runCommand({ shell, args: [...args, command], cwd, env, onData, signal, ...limits });
+      const text = call[1].command;
+      const end = await runCommand({ shell, args: [...args, command], text, cwd, env, onData, signal, ...limits });
       const note = announce(end, setup);
       if (note) notes.push(note);
       // pi's tool knows these two by their messages.

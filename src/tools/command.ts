@@ -8,13 +8,17 @@ import { Tail } from "../output/command-log.ts";
 import { toTimerMs, within } from "../util/async.ts";
 import { hasProcessFrom } from "./background.ts";
 import { type OutputPipe, OutputPipes } from "./output-pipe.ts";
-import { killForeground } from "./process-tree.ts";
 import { kill } from "./processes.ts";
 import { relayToLog } from "./relay.ts";
+import { portsOf, running } from "./running.ts";
+
+export { stopCommands } from "./running.ts";
 
 export interface Command {
   shell: string;
   args: string[];
+  /** What the model wrote, where the last argument holds more. */
+  text?: string;
   cwd: string;
   env: NodeJS.ProcessEnv | undefined;
   onData(data: Buffer): void;
@@ -32,23 +36,18 @@ export interface CommandEnd {
   signal: NodeJS.Signals | null;
   /** Set where something still writes: the file that its output now goes to. */
   log?: string | null;
+  /** Where a command that was left running listens. */
+  ports?: number[];
 }
 
 /** Pipes that are still open this long after the shell's exit are held by something in the background. */
 const PIPE_GRACE_MS = 100;
 
-/** How to stop each command that has not exited. */
-const running = new Map<number, () => void>();
 const shells = new Set<number>();
 const outputPipes = new OutputPipes();
 let stdin: number | undefined;
 
 export const hasBackgroundProcess = (): boolean => hasProcessFrom(shells);
-
-export function stopCommands(): void {
-  for (const stop of running.values()) stop();
-  running.clear();
-}
 
 /** Both streams go to one real pipe where there is one, which also keeps their order. */
 function start({ shell, args, cwd, env }: Command, pipe: OutputPipe | undefined): ChildProcess {
@@ -89,7 +88,7 @@ async function follow(child: ChildProcess, pipes: Readable[], command: Command):
   const { pid } = child;
   if (pid === undefined) throw (await once(child, "error"))[0];
   shells.add(pid);
-  running.set(pid, () => kill(-pid));
+  running.set(pid, undefined);
   child.on("exit", () => running.delete(pid));
   const closed = Promise.all([child, ...pipes].map((part) => new Promise((resolve) => part.on("close", resolve))));
 
@@ -113,10 +112,8 @@ async function follow(child: ChildProcess, pipes: Readable[], command: Command):
   clearTimeout(timer);
   signal?.removeEventListener("abort", onAbort);
 
-  if (state === "left-running") {
-    running.set(pid, () => killForeground(pid, args.at(-1) ?? ""));
-    child.unref();
-  } else {
+  if (state === "left-running") child.unref();
+  else {
     if (state !== "exited") kill(-pid);
     // On a busy machine the timer can fire before the last output is read.
     if ((await within(PIPE_GRACE_MS, closed)) === undefined) await nextTurnOfLoop();
@@ -125,5 +122,9 @@ async function follow(child: ChildProcess, pipes: Readable[], command: Command):
   const open = pipes.filter((pipe) => !pipe.readableEnded && !pipe.destroyed);
   const lastLine = state === "left-running" ? statusLine(child, pid) : undefined;
   const log = open.length > 0 || lastLine ? relayToLog(open, recent.toBuffer(), lastLine) : undefined;
-  return { state, pid, exitCode: child.exitCode, signal: child.signalCode, log };
+  const end = { state, pid, exitCode: child.exitCode, signal: child.signalCode, log };
+  if (state !== "left-running") return end;
+  const left = { pid, command: command.text ?? args.at(-1) ?? "", log: log ?? null };
+  running.set(pid, left);
+  return { ...end, ports: portsOf(left) };
 }

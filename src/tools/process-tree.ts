@@ -1,5 +1,5 @@
 /** Tells a command's foreground from what it started with `&`. Both share a process group, so this reads /proc. */
-import { canListProcesses, kill, listProcesses, type Process, stdinOf } from "./processes.ts";
+import { canListProcesses, listProcesses, type Process, stdinOf } from "./processes.ts";
 
 const SHELL = /^(ba|da|a|z|k)?sh$|\.sh$/;
 const LONE_AMPERSAND = /(?<![&>|<])&(?![&>])/;
@@ -22,16 +22,12 @@ function isBackground(child: Process, parent: Process, command: string): boolean
   return reopened && startsJobs && parentStdin === "ours";
 }
 
-/** Kills the shell and all below it, except background jobs. Without /proc it kills the whole group. */
-export function killForeground(shellPid: number, command: string): void {
-  if (!canListProcesses()) {
-    kill(-shellPid);
-    return;
+/** The shell and all below it, except background jobs. Empty without /proc. */
+export function foregroundOf(shellPid: number, command: string): number[] {
+  const processes = canListProcesses() ? listProcesses() : [];
+  const found = processes.filter(({ pid }) => pid === shellPid);
+  for (const parent of found) {
+    found.push(...processes.filter((child) => child.parent === parent.pid && !isBackground(child, parent, command)));
   }
-  const processes = listProcesses();
-  const doomed = processes.filter(({ pid }) => pid === shellPid);
-  for (const parent of doomed) {
-    doomed.push(...processes.filter((child) => child.parent === parent.pid && !isBackground(child, parent, command)));
-  }
-  for (const { pid } of doomed) kill(pid);
+  return found.map(({ pid }) => pid);
 }

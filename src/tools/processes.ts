@@ -25,7 +25,7 @@ export function kill(pid: number, signal: NodeJS.Signals | 0 = "SIGKILL"): boole
   }
 }
 
-function readAbout(pid: number | string, file: string): string {
+export function readAbout(pid: number | string, file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, "utf8");
   } catch {
@@ -49,13 +49,26 @@ export function listProcesses(): Process[] {
 /** The `NAME=value` entries that it was started with. */
 export const environmentOf = (pid: number): string[] => readAbout(pid, "environ").split("\0").filter(Boolean);
 
+/** What its open descriptors lead to: a path, or a name such as `socket:[1234]`. */
+export function descriptorsOf(pid: number): string[] {
+  try {
+    return readdirSync(`/proc/${pid}/fd`).map((fd) => targetOf(pid, fd));
+  } catch {
+    return [];
+  }
+}
+
+function targetOf(pid: number, fd: string): string {
+  try {
+    return readlinkSync(`/proc/${pid}/fd/${fd}`);
+  } catch {
+    return "";
+  }
+}
+
 /** Our commands get /dev/null opened for reading and writing; a shell reopens it read-only for a background job. */
 export function stdinOf(pid: number): "ours" | "reopened" | "other" {
-  try {
-    if (readlinkSync(`/proc/${pid}/fd/0`) !== "/dev/null") return "other";
-  } catch {
-    return "other";
-  }
+  if (targetOf(pid, "0") !== "/dev/null") return "other";
   const flags = /^flags:\s*(\d+)/m.exec(readAbout(pid, "fdinfo/0"))?.[1] ?? "2";
   return (Number.parseInt(flags, 8) & ACCESS_MODE) === 0 ? "reopened" : "ours";
 }
