@@ -135,6 +135,7 @@ export const OWN_OPTIONS = {
   baseUrl: option({ ...PATH, label: "URL", expected: "an address" }, "", "Use the model of the server at this address"),
   modelApi: option(MODEL_API, "", "With --base-url: openai-responses or anthropic-messages, for chat completions"),
   deadline: option(SECONDS, 0, "Stop this long after the start"),
+  timeNotice: option(SWITCH, false, "With --deadline: tell the model its time, and what is left as it runs out"),
   maxTurns: option(COUNT, 0, "Stop after this many turns"),
   maxRepeats: option(COUNT, 0, "Stop after this many rounds of the same calls with the same results"),
   maxBudgetUsd: option(DOLLARS, 0, "Start no request once this much is spent"),
@@ -164,7 +165,11 @@ export const OWN_OPTIONS = {
   windowProbe: option(SWITCH, true, "Do not ask the server for its window"),
   contextGuard: option(SWITCH, true, "Never cut the context or lower max_tokens unasked"),
   retryBudget: option(SECONDS, 600, "Retry a failing request for this long"),
-  stallTimeout: option(SECONDS, 1800, "Give up on a reply that is silent for this long"),
+  stallTimeout: option(
+    SECONDS,
+    1800,
+    "Give up on a reply that is silent for this long; unset, half the deadline at most",
+  ),
   maxNudges: option(
     COUNT,
     3,

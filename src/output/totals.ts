@@ -1,15 +1,17 @@
-import type { InterventionEvent, RunEvent, Totals } from "../shapes/events.ts";
+import type { InterventionEvent, JobTotals, RunEvent, Totals } from "../shapes/events.ts";
 import type { Usage } from "../shapes/types.ts";
 import { TOKEN_KINDS } from "../shapes/usage.ts";
 
-const COUNTER_OF = {
+type Counter = { [Name in keyof Totals]: Totals[Name] extends number ? Name : never }[keyof Totals];
+
+const COUNTER_OF: Partial<Record<InterventionEvent["kind"], Counter>> = {
   nudge: "nudges",
   loop: "loops",
   repair: "repairs",
   refused_call: "refusedCalls",
   command_left_running: "commandsLeftRunning",
   service: "services",
-} as const satisfies Record<Exclude<InterventionEvent["kind"], "diagnosis">, keyof Totals>;
+};
 
 export const emptyTotals = (): Totals => ({
   turns: 0,
@@ -28,7 +30,10 @@ export const emptyTotals = (): Totals => ({
   experiments: 0,
   commandsLeftRunning: 0,
   services: 0,
+  lostSeconds: 0,
 });
+
+export const emptyJobTotals = (): JobTotals => ({ ...emptyTotals(), starts: 0, seconds: 0 });
 
 export function spend(totals: Totals, usage: Usage, isEstimate = false): void {
   for (const kind of TOKEN_KINDS) {
@@ -86,9 +91,11 @@ export function count(totals: Totals, event: RunEvent): void {
     case "auto_retry_start":
       totals.retries++;
       break;
-    case "intervention":
+    case "intervention": {
+      const counter = COUNTER_OF[event.kind];
+      if (counter) totals[counter]++;
       if (event.kind === "diagnosis") totals.experiments += event.requests;
-      else totals[COUNTER_OF[event.kind]]++;
       break;
+    }
   }
 }

@@ -20,6 +20,7 @@ import { crashed, type Ending } from "./ending.ts";
 import { keepHeapSmall } from "./heap.ts";
 import type { Meter } from "./meter.ts";
 import type { Stop } from "./stop.ts";
+import { TimeNotice } from "./time-notice.ts";
 
 /** What all sessions of a run share. */
 export interface RunState {
@@ -59,11 +60,13 @@ export class Host {
     const { emit } = port;
     const stopWaiting = stop.timeUp("extensions");
     const loops = new LoopGuard(options, emit, (cause) => stop.request({ reason: "max_repeats", cause }));
+    const timeNotice = options.timeNotice && options.deadline > 0 ? new TimeNotice(port, options.deadline) : undefined;
 
     port.install({
       stopWaiting,
       transformContext: async (signal) => {
         this.enforceLimits();
+        if (!closed.aborted) await timeNotice?.giveIfDue(run.meter.secondsLeft);
         const measured = await unlessAborted(turn.transform.apply(), signal);
         return {
           messages: measured?.outgoing ?? [],
@@ -114,6 +117,7 @@ export class Host {
       if (mayDeliver()) await port.deliverWaiting();
       await port.eventsHandled();
     } while (this.work.size > 0 || port.activity === "running" || mayDeliver());
+    this.run.meter.lostTime.endFault();
     return this.failure;
   }
 
@@ -151,6 +155,7 @@ export class Host {
 
   /** A turn counts as soon as it has its reply, though its tools may still be running. */
   private noteCall({ reply, giveUp }: CallEnd): void {
+    this.run.meter.lostTime.endFault();
     if (!hasFailed(reply)) keepHeapSmall(++this.run.transcript.totals.turns);
     if (!this.closed.aborted) this.failure = giveUp;
   }

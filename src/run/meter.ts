@@ -1,12 +1,13 @@
 /** Every request to a model passes here. It adds each to the totals as it ends, and starts none past a budget. */
 
 import type { Options } from "../config/options.ts";
-import { emptyTotals, spend } from "../output/totals.ts";
+import { emptyJobTotals, spend } from "../output/totals.ts";
 import type { Attempt, AttemptResult, MeteredRequest, ModelRequest } from "../shapes/attempt.ts";
 import type { Totals } from "../shapes/events.ts";
 import { hasFailed } from "../shapes/replies.ts";
 import type { Api, Model } from "../shapes/types.ts";
 import type { Ending } from "./ending.ts";
+import { LostTime } from "./lost-time.ts";
 import { completedUsage } from "./request-usage.ts";
 import type { Stop } from "./stop.ts";
 
@@ -29,14 +30,22 @@ function refuseUnpriced({ provider, id, cost }: Model<Api>): Ending | undefined 
 
 export class Meter {
   /** What the earlier starts of a restartable job used. */
-  earlier = emptyTotals();
+  earlier = emptyJobTotals();
   watcher: RequestWatcher | undefined;
+  readonly lostTime: LostTime;
 
   constructor(
     private readonly options: Options,
     private readonly totals: Totals,
     private readonly stop: Stop,
-  ) {}
+  ) {
+    this.lostTime = new LostTime(options, totals, stop.signal);
+  }
+
+  /** Until the deadline, which counts the earlier starts too. */
+  get secondsLeft(): number {
+    return this.options.deadline - this.earlier.seconds - process.uptime();
+  }
 
   /** Stops the run, and returns true, where no further request may go to `model`. */
   enforceBudgets(model: Model<Api>): boolean {
@@ -51,7 +60,7 @@ export class Meter {
       return start({ ...request, options: { ...request.options, signal: AbortSignal.abort() } });
     }
     this.watcher?.started(sent);
-    const attempt = start(request);
+    const attempt = this.lostTime.watch(sent, () => start(request));
     return { ...attempt, result: attempt.result.then((result) => this.charge(sent, result)) };
   }
 

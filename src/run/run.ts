@@ -7,10 +7,10 @@ import { loadEngine } from "../engine/load.ts";
 import type { Attachments } from "../engine/port.ts";
 import { Mcp } from "../mcp/mcp.ts";
 import { redact } from "../output/secrets.ts";
-import { drained, endErrLine, flushNow, say, seal, writeOut } from "../output/streams.ts";
+import { drained, endErrLine, flushNow, say, seal, warn, writeOut } from "../output/streams.ts";
 import { Transcript } from "../output/transcript.ts";
 import { SETTLED_ENTRY } from "../shapes/events.ts";
-import { stopCommands } from "../tools/command.ts";
+import { stopCommands } from "../tools/running.ts";
 import { unlessAborted } from "../util/async.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
 import { Conversation } from "./conversation.ts";
@@ -28,6 +28,14 @@ const isJob = ({ options, given }: CommandLine): boolean =>
   options.restartable ||
   options.progress ||
   given.has("maxFinishTries");
+
+/** A silent request has to be given up while there is still time to send it again. */
+function withStallWithinDeadline(commandLine: CommandLine): CommandLine {
+  const { options, given } = commandLine;
+  if (options.deadline === 0 || given.has("stallTimeout")) return commandLine;
+  const stallTimeout = Math.min(options.stallTimeout, options.deadline / 2);
+  return Object.freeze({ ...commandLine, options: Object.freeze({ ...options, stallTimeout }) });
+}
 
 /** With no prompt, goes on with an unfinished session. Stops at the first that gets no answer, and returns why. */
 async function askEach(conversation: Conversation, prompts: Prompt[]): Promise<Ending | undefined> {
@@ -70,10 +78,11 @@ class Run {
   }
 
   async execute(): Promise<number> {
-    const { stop } = this;
-    watchProcess(stop, this.state.options.deadline, () => this.conversation?.engine.hasExtensions() ?? true);
+    const { stop, options, meter } = this.state;
+    if (options.timeNotice && options.deadline === 0) warn("--time-notice has no effect without --deadline");
+    watchProcess(stop, options.deadline, () => this.conversation?.engine.hasExtensions() ?? true);
     const ending = await unlessAborted(this.converse().catch(this.explain), stop.timeUp("settling"));
-    const { ending: decided, answer } = this.outcomeOf(stop.ending ?? ending ?? FINISHED);
+    const { ending: decided, answer } = this.outcomeOf(meter.lostTime.blame(stop.ending ?? ending ?? FINISHED));
     if (this.conversation) await unlessAborted(this.conversation.shutDown(), stop.timeUp("shutdown"));
     await unlessAborted(this.mcp.close(), stop.timeUp("shutdown"));
     if (answer && this.commandLine.flags.mode !== "json") writeOut(redact(answer));
@@ -147,4 +156,4 @@ class Run {
 }
 
 export const run = (commandLine: CommandLine, readPrompts: ReadPrompts): Promise<number> =>
-  new Run(commandLine, readPrompts).execute();
+  new Run(withStallWithinDeadline(commandLine), readPrompts).execute();

@@ -78,6 +78,8 @@ export interface Totals {
   experiments: number;
   commandsLeftRunning: number;
   services: number;
+  /** Time that faults took: failed attempts, waits, experiments and silence. */
+  lostSeconds: number;
 }
 
 /** Counts for all the starts of a restartable job. */
@@ -158,7 +160,8 @@ export type InterventionEvent = { type: "intervention"; message: string } & (
   | { kind: "loop"; toolName: string; repeats: number }
   | { kind: "diagnosis"; requests: number; usage: Usage }
   | { kind: "refused_call"; toolName: string }
-  | { kind: "command_left_running" | "service"; pid: number; log: string | null }
+  | { kind: "time_notice"; secondsLeft: number }
+  | { kind: "command_left_running" | "command_stopped" | "service"; pid: number; log: string | null }
 );
 
 export interface McpServerEvent {

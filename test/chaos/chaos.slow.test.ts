@@ -2,7 +2,13 @@
 import { expect, test } from "vitest";
 import { between, pick } from "../../scripts/scripted/samples.ts";
 import { qwenTokens } from "../../scripts/scripted/tokenizer.ts";
-import { expectCompleted, expectFailed, expectLimit, expectSignalled } from "../faults/support/endings.ts";
+import {
+  expectCompleted,
+  expectDeadline,
+  expectFailed,
+  expectLimit,
+  expectSignalled,
+} from "../faults/support/endings.ts";
 import { hasLine, isRunning, killAfterTest, until } from "../faults/support/processes.ts";
 import { httpError } from "../faults/support/replies.ts";
 import { scenario, TASK } from "../support/sandbox.ts";
@@ -41,7 +47,7 @@ const ENDINGS = [
   ({ random }) => ({
     last: SILENCE,
     args: ["--deadline", String(between(random, 5, 40) / 10)],
-    check: (run) => expectLimit(run, "deadline"),
+    check: expectDeadline,
   }),
   survived,
   ({ random, turns }) => ({

@@ -1,6 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { bash, scenario, TASK } from "../support/sandbox.ts";
-import { expectCompleted, expectLimit, expectPaired, expectSignalled, toldIn } from "./support/endings.ts";
+import {
+  expectCompleted,
+  expectDeadline,
+  expectLimit,
+  expectPaired,
+  expectSignalled,
+  toldIn,
+} from "./support/endings.ts";
 import { FILLING_WINDOW, NO_PRUNING } from "./support/history.ts";
 import { hasLine, isRunning, pidIn, until } from "./support/processes.ts";
 import { httpError, repeatUntilClosed, textChunk } from "./support/replies.ts";
@@ -48,8 +55,8 @@ describe("--deadline", () => {
     // A loaded machine may need a longer deadline to get as far.
     for (const seconds of [1.5, 4, 12, 40]) {
       const box = await scenario(options);
-      const run = await box.run([...args, "--deadline", String(seconds), TASK]);
-      expectLimit(run, "deadline");
+      const run = await box.run([...args, "--deadline", String(seconds), "--stall-timeout", "0", TASK]);
+      expectDeadline(run);
       if (reached(box, run.stdout)) return expectCleanStop(box, run);
     }
     expect.unreachable(`the run never got to ${state}`);

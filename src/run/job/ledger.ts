@@ -5,7 +5,7 @@
 
 import type { Prompt } from "../../config/command-line.ts";
 import type { EnginePort } from "../../engine/port.ts";
-import { emptyTotals, spend, sumTotals } from "../../output/totals.ts";
+import { emptyJobTotals, spend, sumTotals } from "../../output/totals.ts";
 import type { AttemptResult, MeteredRequest } from "../../shapes/attempt.ts";
 import { JOB_ENTRY, type JobTotals, type Totals } from "../../shapes/events.ts";
 import { hasFailed } from "../../shapes/replies.ts";
@@ -15,6 +15,7 @@ import { toTimerMs } from "../../util/async.ts";
 import { UsageError } from "../../util/errors.ts";
 import type { Ending } from "../ending.ts";
 import type { RunState } from "../host.ts";
+import type { Losses } from "../lost-time.ts";
 import type { RequestWatcher } from "../meter.ts";
 import { estimatePrompt } from "../request-usage.ts";
 import { deadlineReached } from "../stop.ts";
@@ -25,6 +26,8 @@ interface JobState {
   /** The index of the prompt that is being worked on. */
   prompt: number;
   totals: JobTotals;
+  /** Earlier releases kept none. */
+  losses?: Losses;
   /** The attached files, as a start that ended in order left them. */
   filesAsLeft?: string;
   /** The --max-repeats that ended the latest start. */
@@ -67,8 +70,8 @@ export class Ledger implements RequestWatcher {
     const { prompt = 0, repeats, answer } = hasBegun && saved ? saved : {};
     const askedAt = entries.findIndex((entry) => stateIn(entry)?.prompt === prompt);
     this.resumeAt = { prompt, wasSent: hasBegun && entries.slice(askedAt).some(isConversation) };
-    this.state = { task: hasBegun && saved ? saved.task : task, prompt, repeats, answer };
-    this.earlier = saved?.totals ?? { ...emptyTotals(), starts: 0, seconds: 0 };
+    this.state = { task: hasBegun && saved ? saved.task : task, prompt, repeats, answer, losses: saved?.losses ?? {} };
+    this.earlier = { ...emptyJobTotals(), ...saved?.totals };
   }
 
   /** Of a job that has completed. */
@@ -85,7 +88,8 @@ export class Ledger implements RequestWatcher {
   open(): void {
     const { meter, options, stop } = this.run;
     [meter.earlier, meter.watcher] = [this.earlier, this];
-    const { repeats } = this.state;
+    const { repeats, losses = {} } = this.state;
+    meter.lostTime.losses = losses;
     if (repeats && options.maxRepeats > 0 && options.maxRepeats <= repeats) {
       stop.request({ reason: "max_repeats", cause: `an earlier start reached the limit of ${repeats} repeats` });
     } else this.state.repeats = undefined;
@@ -119,7 +123,7 @@ export class Ledger implements RequestWatcher {
   }
 
   private keepDeadline(deadline: number): void {
-    const left = deadline - this.totals.seconds;
+    const left = this.run.meter.secondsLeft;
     const stop = (): void => this.run.stop.request(deadlineReached(deadline));
     if (left > 0) setTimeout(stop, toTimerMs(left));
     else stop();
@@ -138,6 +142,7 @@ export class Ledger implements RequestWatcher {
    * turn, which the totals count only a moment later.
    */
   private save(hasNewReply = false): JobTotals {
+    this.run.meter.lostTime.bookWait();
     const own = structuredClone(this.run.transcript.totals);
     if (hasNewReply) own.turns++;
     for (const [{ request }, tokens] of this.inFlight) spend(own, estimatedUsage(request.model, tokens, 0), true);

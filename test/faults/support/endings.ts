@@ -46,6 +46,14 @@ export const expectCompleted = (run) =>
 
 export const expectLimit = (run, reason) => expectSettled(run, { outcome: "limit", reason, exitCode: 0 });
 
+/** For a run with faults in it, whose outcome at the deadline depends on how much time they took. */
+export function expectDeadline(run) {
+  const seconds = Number(/^the deadline of (\S+) s was reached/.exec(run.settled.cause)?.[1]);
+  expect(seconds, run.settled.cause).toBeGreaterThan(0);
+  if (run.settled.totals.lostSeconds > seconds / 10) expectFailed(run, "provider_error", /of it lost/);
+  else expectLimit(run, "deadline");
+}
+
 export const expectSignalled = (run, signal) =>
   expectSettled(run, {
     outcome: "aborted",
