@@ -14,7 +14,7 @@ export interface LazyImport {
 const IMPORT = /^import (?:\w+|\* as (\w+)|\{([^}]*)\}) from "([^"]+)";/gm;
 
 function namesIn({ 1: namespace, 2: named, input }: RegExpExecArray): string[] {
-  if (namespace) return input.match(new RegExp(`(?<=\\b${namespace}\\.)\\w+(?=\\()`, "g")) ?? [];
+  if (namespace) return input.match(new RegExp(`(?<=\\b${namespace}\\.)\\w+`, "g")) ?? [];
   return named?.match(/(?<=^\s*|,\s*)\w+/g) ?? ["default"];
 }
 
