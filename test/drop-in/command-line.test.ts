@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { flagName, OWN_OPTIONS, PI_FLAGS } from "../../src/config/options.ts";
-import { bash, ROOT, sandbox, scenario, TASK } from "../support/sandbox.ts";
+import { bash, ENGINE, ROOT, sandbox, scenario, TASK } from "../support/sandbox.ts";
 import { likeStockPi } from "./oracle.ts";
 import { lastRequest, prompts, systemPrompt, toolNames } from "./requests.ts";
 
@@ -62,8 +62,9 @@ describe("beyond stock pi", () => {
 
   test.each(["--version", "-v"])("%s prints one line on stdout", async (flag) => {
     const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+    const { code, stdout, stderr } = await sandbox().exec([flag]);
 
-    expect(await sandbox().exec([flag])).toMatchObject({ code: 0, stdout: `0.73.1+headless.${version}\n`, stderr: "" });
+    expect([code, stdout, stderr]).toEqual([0, `${ENGINE}+headless.${version}\n`, ""]);
   });
 
   test("--help names every option on stdout, with no model set up", async () => {

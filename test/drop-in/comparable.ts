@@ -11,6 +11,7 @@ const FILE_TIME = /\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z/g;
 export function neutral(value, root) {
   const text = JSON.stringify(value, (key, field) => {
     if (OWN_FIELDS.includes(key)) return undefined;
+    if (field?.type === "entry_appended") return { ...field, entry: { ...field.entry, id: "ID", parentId: "ID" } };
     return VARYING_FIELDS.includes(key) ? typeof field : field;
   })
     .replaceAll(root, "ROOT")

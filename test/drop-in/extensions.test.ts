@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { bash, call, scenario, TASK } from "../support/sandbox.ts";
-import { likeStockPi, onBoth } from "./oracle.ts";
+import { bash, byEngine, call, scenario, TASK } from "../support/sandbox.ts";
+import { likeStockPi, onBoth, trusting } from "./oracle.ts";
 import { keysSent, lastRequest, prompts, systemPrompt, textsOf, toolNames } from "./requests.ts";
 
 const greeter = (scope) => `
@@ -69,7 +69,7 @@ describe("a TypeScript extension works as in stock pi", () => {
       pi.on("tool_result", (event) => ({ content: [...event.content, { type: "text", text: "Checked." }] }));`;
     const ours = await likeStockPi({ script: [bash("touch forbidden"), bash("echo allowed")] }, (box) => {
       box.extension(hooks, "work/.pi/extensions/hooks.ts");
-      return box.run(["do it"]);
+      return box.run([...trusting(box), "do it"]);
     });
 
     expect(prompts(ours)).toEqual(["DO IT (seen)", "A hint."]);
@@ -137,7 +137,7 @@ describe("a TypeScript extension works as in stock pi", () => {
         pi.registerProvider("added", {
           baseUrl: "${box.server.url}/v1",
           api: "openai-completions",
-          apiKey: "ADDED_KEY",
+          apiKey: "${byEngine("", "$")}ADDED_KEY",
           headers: { "x-team": "blue" },
           models: [{ id: "new", name: "New", reasoning: false, input: ["text"], contextWindow: 64000, maxTokens: 2000,
             cost: { input: 1, output: 2, cacheRead: 0, cacheWrite: 0 } }],
@@ -158,7 +158,7 @@ describe("a TypeScript extension works as in stock pi", () => {
         models: [{ id: "echo", name: "Echo", reasoning: false, input: ["text"], contextWindow: 64000, maxTokens: 2000, cost }],
         streamSimple(model, context) {
           const stream = createAssistantMessageEventStream();
-          const first = context.messages.length === 1;
+          const first = context.messages.at(-1).role === "user";
           const message = {
             role: "assistant", api: model.api, provider: model.provider, model: model.id, timestamp: 0,
             content: first

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { modelsFor } from "../../scripts/scripted/server.ts";
 import { fence } from "../providers/fence.ts";
-import { scenario, TASK } from "../support/sandbox.ts";
+import { byEngine, scenario, TASK } from "../support/sandbox.ts";
 import { likeStockPi } from "./oracle.ts";
 import { keysSent, lastRequest } from "./requests.ts";
 
@@ -12,7 +12,10 @@ const MODELS = [
 
 describe("as in stock pi", () => {
   test("--api-key comes before auth.json, and auth.json before models.json", async () => {
-    const setup = { script: [], provider: { apiKey: "!echo from-a-command", headers: { "x-team": "TEAM" } } };
+    const setup = {
+      script: [],
+      provider: { apiKey: "!echo from-a-command", headers: { "x-team": byEngine("TEAM", "$TEAM") } },
+    };
     const env = { TEAM: "blue" };
     const ours = await likeStockPi(setup, async (box) => {
       await box.run([TASK], { env });
@@ -59,6 +62,9 @@ describe("as in stock pi", () => {
   });
 });
 
+/** Without a terminal, the older pi prints everything but a run's output on stderr. */
+const tableOf = (stock) => byEngine(stock.stderr, stock.stdout);
+
 test.each([[[]], [["thinker"]]])("--list-models %j prints stock pi's table, on stdout", async (search) => {
   const box = await scenario({ script: [], provider: { models: MODELS } });
   const list = (stock) => box.exec(["--list-models", ...search], { stock });
@@ -66,8 +72,7 @@ test.each([[[]], [["thinker"]]])("--list-models %j prints stock pi's table, on s
 
   expect(ours.code).toBe(0);
   expect(ours.stdout).toMatch(/scripted +thinker-large +262\.1K/);
-  // Without a terminal, stock pi prints everything but a run's output on stderr.
-  expect(ours.stdout).toBe(stock.stderr);
+  expect(ours.stdout).toBe(tableOf(stock));
 });
 
 test("--list-models has stock pi's rows for a provider with a key, and its successor's models", async () => {
@@ -76,7 +81,7 @@ test("--list-models has stock pi's rows for a provider with a key, and its succe
   const [ours, stock] = await Promise.all([list(false), list(true)]);
   const rowsOf = (table) => table.split("\n").map((line) => line.trim().replace(/ +/g, " "));
 
-  expect(rowsOf(ours.stdout)).toEqual(expect.arrayContaining(rowsOf(stock.stderr)));
+  expect(rowsOf(ours.stdout)).toEqual(expect.arrayContaining(rowsOf(tableOf(stock))));
   expect(rowsOf(ours.stdout)).toContain("anthropic claude-opus-5-5 1M 128K yes yes");
 });
 
@@ -97,10 +102,10 @@ describe("a key in models.json", () => {
     expect(run.stdout + run.stderr + JSON.stringify(box.entries())).not.toContain("the-secret");
   });
 
-  test("is sent as it is where a dollar sign is only part of it", async () => {
+  test("with a dollar sign inside it is what the engine's pi makes of it", async () => {
     const box = await scenario({ script: [], provider: { apiKey: "pa$MY_KEY" } });
     await box.run([TASK], { env: { MY_KEY: "the-secret" } });
 
-    expect(keysSent(box)).toEqual(["pa$MY_KEY"]);
+    expect(keysSent(box)).toEqual([byEngine("pa$MY_KEY", "pathe-secret")]);
   });
 });

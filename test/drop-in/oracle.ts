@@ -2,11 +2,14 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { jsonLines, PI_PACKAGE, STOCK_NODE, scenario } from "../support/sandbox.ts";
+import { jsonLines, ON_NEWER, PI_PACKAGE, STOCK_NODE, scenario } from "../support/sandbox.ts";
 import { comparableEntries, comparableEvents, comparableHeaders, neutral } from "./comparable.ts";
 
 /** With this set, both runners name the same docs folders in the system prompt. */
 export const PI_DOCS = { PI_PACKAGE_DIR: PI_PACKAGE };
+
+/** The older pi trusts every project, and has no flag for it. */
+export const trusting = (box) => (box.stock && !ON_NEWER ? [] : ["--approve"]);
 
 const filesBelow = (folder) =>
   readdirSync(folder, { recursive: true, withFileTypes: true })

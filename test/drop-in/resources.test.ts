@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { TASK } from "../support/sandbox.ts";
-import { likeStockPi } from "./oracle.ts";
+import { likeStockPi, trusting } from "./oracle.ts";
 import { lastRequest, prompts, systemPrompt } from "./requests.ts";
 
 const skill = (name) => `---\nname: ${name}\ndescription: >\n  About ${name}.\n---\nSteps of ${name}.\n`;
@@ -25,7 +25,7 @@ describe("as in stock pi", () => {
     const ours = await likeStockPi({ script: [] }, (box) => {
       furnish(box);
       box.write(".pi/APPEND_SYSTEM.md", "Appended by the project.");
-      return box.run([...NAMED, ...PROMPTS]);
+      return box.run([...trusting(box), ...NAMED, ...PROMPTS]);
     });
 
     const system = systemPrompt(lastRequest(ours));
@@ -43,7 +43,8 @@ describe("as in stock pi", () => {
       furnish(box);
       box.write(".pi/SYSTEM.md", "The project's own system prompt.");
       box.write(".pi/extensions/unwanted.ts", "throw new Error('loaded');");
-      return box.run(["-nc", "-ns", "-np", "-ne", "--no-themes", "--verbose", "--offline", ...NAMED, ...PROMPTS]);
+      const switches = ["-nc", "-ns", "-np", "-ne", "--no-themes", "--verbose", "--offline"];
+      return box.run([...trusting(box), ...switches, ...NAMED, ...PROMPTS]);
     });
 
     const system = systemPrompt(lastRequest(ours));
@@ -60,6 +61,8 @@ describe("as in stock pi", () => {
       return box.run(["--system-prompt", "system.md", ...appended, TASK]);
     });
 
-    expect(systemPrompt(lastRequest(ours))).toMatch(/^From a file\.\n\n- As text\.\n\nMore from a file\./);
+    expect(systemPrompt(lastRequest(ours))).toMatch(
+      /^From a file\.\n\n(<addendum>\n)?- As text\.\n\nMore from a file\./,
+    );
   });
 });

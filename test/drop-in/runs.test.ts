@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { sample } from "../../scripts/scripted/samples.ts";
-import { bash, call, TASK } from "../support/sandbox.ts";
+import { bash, byEngine, call, TASK } from "../support/sandbox.ts";
 import { imageSizes, stripedPng } from "./images.ts";
 import { likeStockPi, onBoth } from "./oracle.ts";
 import { lastRequest, prompts, systemPrompt, toolNames } from "./requests.ts";
@@ -111,7 +111,7 @@ describe("a healthy run is the same as stock pi's", () => {
 test("without PI_PACKAGE_DIR, the system prompt lacks only the paragraph on pi's own docs", async () => {
   const boxes = await onBoth({ script: [] }, (box) => box.run([TASK], { env: { PI_PACKAGE_DIR: undefined } }));
   const [ours, stock] = boxes.map((box) => systemPrompt(lastRequest(box)).replace(box.root, ""));
-  const docsParagraph = /\n\nPi documentation .*(\n- .*)+/;
+  const docsParagraph = byEngine(/\n\nPi documentation .*(\n- .*)+/, /\n\n<docs>\n.*?<\/docs>/s);
 
   expect(stock).toMatch(docsParagraph);
   expect(ours).toBe(stock.replace(docsParagraph, ""));

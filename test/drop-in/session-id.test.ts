@@ -55,13 +55,12 @@ test("--session-id is refused while another run has that id, even before its fil
   expectRefused(await box.run(["--session-id", "job", TASK]), file, "damaged");
 });
 
-test("an extension that has a --name of its own keeps it", async () => {
+test("an extension's flag that has the name of one of ours is named in a warning", async () => {
   const box = await scenario({ script: [] });
-  const extension = box.extension(`pi.registerFlag("name", { type: "string" });
-    pi.on("session_start", () => console.error(pi.getFlag("name")));`);
+  const extension = box.extension(`pi.registerFlag("name", { type: "string" });`);
 
-  expect((await box.run([...extension, "--name", "Its own", TASK])).stderr).toBe("Its own\n");
-  expect(box.entries().map(({ type }) => type)).not.toContain("session_info");
+  expect((await box.run([...extension, "--name", "Ours", TASK])).stderr).toMatch(/--name .* never reaches/);
+  expect(box.entries()).toContainEqual(expect.objectContaining({ type: "session_info", name: "Ours" }));
 });
 
 test.for([

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { NEW_PI, NODE } from "../../bench/runners.ts";
 import { sample } from "../../scripts/scripted/samples.ts";
 import { SCRIPTED_SUMMARY } from "../../scripts/scripted/server.ts";
 import { bash, call, scenario, TASK } from "../support/sandbox.ts";
@@ -97,13 +98,13 @@ test.each([
   expect(box.server.requests).toEqual([]);
 });
 
-test("--export writes the page that stock pi writes", async () => {
+test("--export writes the page that the newer pi writes", async () => {
   const box = await scenario({ script: [bash("echo '<b>exported</b>'")] });
   await box.run([TASK]);
   const [session] = box.sessionFiles();
   const [ours, stock] = await Promise.all([
     box.exec(["--export", session, "ours.html"]),
-    box.exec(["--export", session, "stock.html"], { stock: true }),
+    box.exec(["--export", session, "stock.html"], { program: NEW_PI.program, node: NODE }),
   ]);
 
   expect([ours.code, stock.code]).toEqual([0, 0]);

@@ -47,13 +47,18 @@ export const jsonLines = (text) =>
     .filter(Boolean)
     .map((line) => JSON.parse(line));
 
-function describeRun(code, signal, stdout, stderr) {
+/** Most tests' models state no window. `wholeStderr` has the warning about that. */
+const ASSUMED_WINDOW = /^pi-headless: warning: nothing states the context window .*\n/m;
+
+function describeRun(code, signal, stdout, wholeStderr) {
+  const stderr = wholeStderr.replace(ASSUMED_WINDOW, "");
   let parsed;
   return {
     code,
     signal,
     stdout,
     stderr,
+    wholeStderr,
     lastError: stderr.trimEnd().split("\n").at(-1),
     get events() {
       parsed ??= jsonLines(stdout);
@@ -97,11 +102,11 @@ export function sandbox() {
     return file;
   }
 
-  /** `input: null` leaves stdin open; `stock` runs the engine's own pi instead, and `node` another Node. */
+  /** `input: null` leaves stdin open; `stock` runs the engine's own pi instead, `program` any other, and `node` another Node. */
   function start(args, options = {}) {
     const child = spawn(
       options.node ?? (options.stock ? STOCK_NODE : NODE),
-      [options.stock ? STOCK_PI : program, ...args],
+      [options.program ?? (options.stock ? STOCK_PI : program), ...args],
       {
         cwd: work,
         env: { ...env, ...options.env },
