@@ -37,8 +37,17 @@ function parseKnown(known: string[]): Record<string, string[] | undefined> {
 const negationOf = (flag: string, option: OwnOption<unknown>): string | undefined =>
   option.type === SWITCH ? variableName(`no-${flag}`) : undefined;
 
+const variablesOf = (flag: string, option: OwnOption<unknown>): string[] =>
+  [variableName(flag), negationOf(flag, option), VARIABLE_ALIASES[flag]].filter((name) => name !== undefined);
+
 const variableFor = (flag: string, option: OwnOption<unknown>, env: NodeJS.ProcessEnv): string | undefined =>
-  [variableName(flag), negationOf(flag, option), VARIABLE_ALIASES[flag]].find((name) => name && env[name]);
+  variablesOf(flag, option).find((name) => env[name]);
+
+/** Mostly a value that a script failed to fill in, such as the command of a finish check. */
+const emptyVariables = (env: NodeJS.ProcessEnv): string[] =>
+  Object.entries<OwnOption<unknown>>(OWN_OPTIONS)
+    .flatMap(([name, option]) => variablesOf(flagName(name), option))
+    .filter((name) => env[name] === "");
 
 function readOption(
   flag: string,
@@ -83,6 +92,7 @@ export function parseCommandLine(argv: string[], env: NodeJS.ProcessEnv): Comman
   const set = Object.entries<OwnOption<unknown>>(OWN_OPTIONS)
     .filter(([name, option]) => given[flagName(name)] || variableFor(flagName(name), option, env))
     .map(([name]) => name as keyof Options);
+  warnings.push(...emptyVariables(env).map((name) => `${name} is empty, so it has no effect`));
   const { freeze } = Object;
   return freeze({ ...words, flags: freeze(flags), options: freeze(options), given: new Set(set), warnings });
 }

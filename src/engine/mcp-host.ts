@@ -14,9 +14,7 @@ function isSwitchedOff({ flags, options }: CommandLine, services: Services): boo
   );
 }
 
-/** Undefined where the run uses no MCP servers, whatever is configured. */
-export function mcpHost(pi: Pi, commandLine: CommandLine, services: Services): McpHost | undefined {
-  if (isSwitchedOff(commandLine, services)) return undefined;
+export function mcpHost(pi: Pi, commandLine: CommandLine, services: Services): McpHost {
   const { agentDir, cwd, settingsManager } = services;
   async function fitImage(image: ImageContent, model: object | undefined): Promise<ImageContent | null> {
     if (!settingsManager.getImageAutoResize()) return image;
@@ -24,5 +22,5 @@ export function mcpHost(pi: Pi, commandLine: CommandLine, services: Services): M
     return resized && { type: "image", data: resized.data, mimeType: resized.mimeType };
   }
   const approve = commandLine.given.has("approve") ? commandLine.options.approve : undefined;
-  return { agentDir, cwd, approve, fitImage };
+  return { agentDir, cwd, approve, isOn: !isSwitchedOff(commandLine, services), fitImage };
 }

@@ -74,6 +74,7 @@ export async function openSession(pi: Pi, flags: PiFlags, place: Place): Promise
   const source = sourceSession(flags, place);
   if (source && flags.fork) return fork(pi, source, place);
   if (source) return resume(pi, source, { ...place, cwd: workFolderOf(flags, source, place.cwd) });
-  if (flags.continue) warn(`there is no session to continue in ${folderOf(place)}, so this is a new one`);
+  if (flags.continue)
+    warn(`there is no session to continue in ${folderOf(place)} for ${place.cwd}, so this is a new one`);
   return create(pi, place);
 }

@@ -41,6 +41,8 @@ export interface Models {
   find(provider: string, id: string): Model<Api> | undefined;
   /** The provider's models as the catalogue has them. */
   catalogued(provider: string): readonly Model<Api>[];
+  /** The id that pi takes for a provider when none is named. */
+  usualModelOf(provider: string): string | undefined;
   /** The model that `--model` and `--provider` mean, made up from another of its provider if none is listed. */
   resolve(commandLine: CommandLine): Partial<ScopedModel> & { warning?: string; error?: string };
   resolveScope(patterns: string[]): Promise<ScopedModel[]>;

@@ -29,8 +29,7 @@ function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): C
     checkServices(services);
     const history = sessionManager.buildSessionContext();
     const choice =
-      (await chooseOwnServer(commandLine, services, history)) ??
-      (await chooseModel(commandLine, services, history.messages.length > 0));
+      (await chooseOwnServer(commandLine, services, history)) ?? (await chooseModel(commandLine, services, history));
     if (flags["api-key"]) {
       if (!choice.model) throw new UsageError("--api-key needs a model, from --model or --models");
       await models.setKey(choice.model.provider, flags["api-key"]);

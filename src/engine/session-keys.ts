@@ -1,6 +1,7 @@
 import type { SessionManager } from "@mariozechner/pi-coding-agent";
 import { hasPlaceholders, restoreKeys } from "../session/keys.ts";
 import type { Api, Model } from "../shapes/types.ts";
+import { keepConfiguredKeys } from "./configured-keys.ts";
 import type { Models } from "./pi.ts";
 
 /**
@@ -10,6 +11,7 @@ import type { Models } from "./pi.ts";
 export async function prepareKeys(model: Model<Api>, models: Models, session: SessionManager): Promise<boolean> {
   // Resolving notes the keys. Only this model's: a session has no say in which commands run or which logins refresh.
   await models.credentialsFor(model);
+  keepConfiguredKeys();
   const entries = session.getEntries();
   if (!entries.some(hasPlaceholders)) return false;
   restoreKeys(entries);

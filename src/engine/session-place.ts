@@ -1,7 +1,8 @@
 /** Which session file the flags mean. It is needed before an engine is chosen. */
+import { existsSync, realpathSync } from "node:fs";
 import type { CommandLine, PiFlags } from "../config/command-line.ts";
 import { expandHome, inAgentDir } from "../config/paths.ts";
-import { sessionsBelow, sessionsIn, withId } from "../session/find.ts";
+import { type FoundSession, sessionsBelow, sessionsIn, withId } from "../session/find.ts";
 import { UsageError } from "../util/errors.ts";
 import { readUserSettings } from "./settings.ts";
 import { trustedSettings } from "./trust.ts";
@@ -28,6 +29,12 @@ export function placeOf(commandLine: CommandLine, cwd: string): Place {
 export const folderOf = ({ cwd, folder }: Place): string =>
   folder ?? inAgentDir("sessions", `--${cwd.slice(1).replace(/[/\\:]/g, "-")}--`);
 
+const realPathOf = (folder: string): string => (existsSync(folder) ? realpathSync(folder) : folder);
+
+/** Newest first. Projects can share a folder of sessions, pi's own too: it names /a/b and /a-b alike. */
+const ownSessions = (place: Place): FoundSession[] =>
+  [...sessionsIn(folderOf(place))].filter(({ cwd }) => !cwd || realPathOf(cwd) === place.cwd);
+
 function checkSessionId(flags: PiFlags): void {
   const id = flags["session-id"];
   if (id === undefined) return;
@@ -51,9 +58,7 @@ function locate(reference: string, place: Place, anywhere: boolean): string {
 
 /** An id names one session of one work folder. */
 export const sessionWithId = (id: string, place: Place): string | undefined =>
-  [...sessionsIn(folderOf(place))].find(
-    (found) => found.id === id && (!place.folder || !found.cwd || found.cwd === place.cwd),
-  )?.path;
+  ownSessions(place).find((found) => found.id === id)?.path;
 
 /** The file that the run goes on with, or makes a copy of. Undefined starts a new session. */
 export function sourceSession(flags: PiFlags, place: Place): string | undefined {
@@ -62,6 +67,5 @@ export function sourceSession(flags: PiFlags, place: Place): string | undefined 
   if (flags.fork) return locate(flags.fork, place, true);
   if (flags["session-id"]) return sessionWithId(flags["session-id"], place);
   if (flags.session) return locate(flags.session, place, false);
-  const [newest] = flags.continue ? sessionsIn(folderOf(place)) : [];
-  return newest?.path;
+  return flags.continue ? ownSessions(place)[0]?.path : undefined;
 }

@@ -77,9 +77,15 @@ function unusedIn(settings: Settings, scope: Scope): [name: string, value: unkno
   ];
 }
 
+/** null is how programs write "unset", and pi takes it for a value. */
+const withoutNulls = (settings: object): object =>
+  JSON.parse(JSON.stringify(settings), (_key, value) =>
+    Array.isArray(value) ? value.filter((item) => item !== undefined) : (value ?? undefined),
+  );
+
 /** Other keys pass without a word, since extensions keep their own settings in this file. */
 function readSettings(path: string, scope: Scope): Settings {
-  const settings: Settings = readConfigFile(path) ?? {};
+  const settings: Settings = withoutNulls(readConfigFile(path) ?? {});
   for (const [name, expected, isValid] of FORMS) {
     if (settings[name] != null && !isValid(settings[name])) throw new Error(`${name} in ${path} must be ${expected}`);
   }

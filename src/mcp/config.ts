@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { readConfigFile } from "../config/config-file.ts";
 import { warn } from "../output/streams.ts";
 import { messageOf } from "../util/errors.ts";
+import { keepEntrySecret } from "./secrets.ts";
 
 export const STATELESS_PROTOCOL = "2026-07-28";
 
@@ -136,6 +137,16 @@ function entriesOf(path: string): [name: string, entry: unknown][] {
 
 const isOverride = (entry: unknown): entry is ServerEntry =>
   isObject(entry) && Object.keys(entry).every((key) => OVERRIDES.includes(key));
+
+/** The model can read the file, whether or not a server is started. */
+export function keepFileSecret(path: string): void {
+  try {
+    const { mcpServers } = Object(readConfigFile(path));
+    for (const [name, entry] of Object.entries(Object(mcpServers))) keepEntrySecret(name, entry);
+  } catch {
+    // A run that uses the file says what is wrong with it.
+  }
+}
 
 /** The enabled servers, in the order of the files. Those that cannot be used have a `problem`. */
 export function readServers({ user, project }: ConfigFiles): ServerConfig[] {

@@ -5,6 +5,7 @@ import {
   type CallToolResult,
   Client,
   type Progress,
+  ProtocolError,
   type StandardSchemaV1,
   type Tool,
   type Transport,
@@ -90,14 +91,21 @@ export class Connection {
   async listTools(): Promise<Tool[]> {
     if (!this.client.getServerCapabilities()?.tools) return [];
     const tools = new Map<string, Tool>();
+    const followed = new Set<string>();
     let cursor: string | undefined;
     for (let pages = 0; pages < MOST_PAGES; pages++) {
-      const request = { method: "tools/list", params: cursor ? { cursor } : {} };
-      const page = await this.answerTo(this.client.request(request, UNCHECKED_PAGE, { timeout: this.timeout }));
+      const request = { method: "tools/list", params: cursor === undefined ? {} : { cursor } };
+      const asked = this.answerTo(this.client.request(request, UNCHECKED_PAGE, { timeout: this.timeout }));
+      // An empty cursor is a cursor, but some servers end their list with one, and refuse it.
+      const page = await asked.catch((error) => {
+        if (cursor === "" && error instanceof ProtocolError) return { tools: [], nextCursor: undefined };
+        throw error;
+      });
       if (!Array.isArray(page.tools) || !page.tools.every(isTool)) throw new Error("its list of tools is malformed");
       for (const tool of page.tools) tools.set(tool.name, tool);
-      if (!page.nextCursor || page.nextCursor === cursor) return [...tools.values()];
+      if (page.nextCursor == null || followed.has(page.nextCursor)) return [...tools.values()];
       cursor = page.nextCursor;
+      followed.add(cursor);
     }
     throw new Error(`its list of tools has over ${MOST_PAGES} pages`);
   }

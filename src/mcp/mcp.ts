@@ -19,8 +19,7 @@ export class Mcp {
   ) {}
 
   /** Starts the servers for the run's first session. Sessions that replace it get the same tools. */
-  async tools(host: McpHost | undefined): Promise<ToolDefinition[]> {
-    if (!host) return [];
+  async tools(host: McpHost): Promise<ToolDefinition[]> {
     this.started ??= this.start(host);
     return (await unlessAborted(this.started, this.stopped)) ?? [];
   }
@@ -47,15 +46,19 @@ export class Mcp {
     if (status === "disconnected") warn(`MCP server "${server}" was lost, until its next call: ${error}`);
   };
 
-  private async start({ agentDir, cwd, approve, fitImage }: McpHost): Promise<ToolDefinition[]> {
+  private async start({ agentDir, cwd, approve, isOn, fitImage }: McpHost): Promise<ToolDefinition[]> {
     const user = join(agentDir, "mcp.json");
     const inProject = join(cwd, ".pi", "mcp.json");
     const hasProjectFile = inProject !== user && existsSync(inProject);
-    if (hasProjectFile && approve === undefined) warn(`${inProject} is ignored; pass --approve to start its servers`);
+    if (isOn && hasProjectFile && approve === undefined) {
+      warn(`${inProject} is ignored; pass --approve to start its servers`);
+    }
     const project = hasProjectFile && approve ? inProject : undefined;
     if (!project && !existsSync(user)) return [];
 
-    const configs = (await import("./config.ts")).readServers({ user, project });
+    const { keepFileSecret, readServers } = await import("./config.ts");
+    for (const path of project ? [user, project] : [user]) keepFileSecret(path);
+    const configs = isOn ? readServers({ user, project }) : [];
     if (configs.length === 0) return [];
     const { Servers } = await import("./servers.ts");
     this.servers = new Servers(configs, cwd, this.report);

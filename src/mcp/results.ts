@@ -1,8 +1,8 @@
 /** What the model sees of a tool's result: text of a bounded size, images that providers take, and paths to the rest. */
 
-import { writeFileSync } from "node:fs";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { newLogPath } from "../output/command-log.ts";
+import { writeScratchFile } from "../output/key-files.ts";
 import { contentText } from "../shapes/content.ts";
 import type { ImageContent, TextContent } from "../shapes/types.ts";
 
@@ -28,7 +28,7 @@ function save(bytes: Buffer, mimeType: string): string | undefined {
   const extension = mimeType === "text/plain" ? "txt" : (/\/(\w{1,8})\b/.exec(mimeType)?.[1] ?? "bin");
   const path = newLogPath("mcp")?.replace(/log$/, extension);
   try {
-    if (path) writeFileSync(path, bytes);
+    if (path) writeScratchFile(path, bytes);
     return path;
   } catch {
     return undefined;

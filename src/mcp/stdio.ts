@@ -6,7 +6,6 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
-import { createInterface } from "node:readline";
 import {
   deserializeMessage,
   type JSONRPCMessage,
@@ -98,13 +97,19 @@ export class StdioTransport implements Transport {
     stderr.setEncoding("utf8").on("data", (text: string) => {
       this.stderrTail = (this.stderrTail + text).slice(-STDERR_CHARS.kept);
     });
-    createInterface({ input: stdout }).on("line", (line) => this.receive(line));
-    stdout.on("data", (chunk: Buffer) => {
-      if (!this.watcher.admits(chunk.length)) stdout.destroy();
+    let unfinished = "";
+    stdout.setEncoding("utf8").on("data", (text: string) => {
+      // Not readline, which on Node 24 also ends a line at U+2028, in the middle of a JSON string.
+      const lines = text.split("\n");
+      lines[0] = unfinished + lines[0];
+      unfinished = lines.pop() ?? "";
+      for (const line of lines) this.receive(line);
+      if (!this.watcher.admits(Buffer.byteLength(text))) stdout.destroy();
       // One chunk for each turn of the event loop, so that a flood cannot hold up timers and signals.
       stdout.pause();
       setImmediate(() => stdout.resume());
     });
+    stdout.on("end", () => this.receive(unfinished));
   }
 
   /** Many servers print banners and logs between their messages. Failing to parse each would be slow in a flood. */

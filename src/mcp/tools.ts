@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import type { Progress, Tool } from "@modelcontextprotocol/client";
 import { warn } from "../output/streams.ts";
+import { checkedSchemas } from "../shapes/checked-schemas.ts";
 import type { McpHost, ToolDefinition } from "../shapes/types.ts";
 import { isObject } from "./config.ts";
 import { toToolResult } from "./results.ts";
@@ -51,13 +52,34 @@ function compiles(pattern: string): boolean {
   }
 }
 
+/** A copy without some of the keywords whose value is a text. */
+function without<Schema>(schema: Schema, isLeftOut: (keyword: string, text: string) => boolean): Schema {
+  if (Array.isArray(schema)) return schema.map((item) => without(item, isLeftOut)) as Schema;
+  if (!isObject(schema)) return schema;
+  const kept = Object.entries(schema).filter(
+    ([keyword, value]) => typeof value !== "string" || !isLeftOut(keyword, value),
+  );
+  const inEach = (named: object): object =>
+    Object.fromEntries(Object.entries(named).map(([name, inner]) => [name, without(inner, isLeftOut)]));
+  return Object.fromEntries(
+    kept.map(([keyword, value]) => {
+      if (LITERALS.includes(keyword)) return [keyword, value];
+      return [keyword, keyword === "properties" && isObject(value) ? inEach(value) : without(value, isLeftOut)];
+    }),
+  ) as Schema;
+}
+
 function parametersOf({ inputSchema }: Tool): ToolDefinition["parameters"] {
   // Some providers refuse an object without `properties`.
   const schema = { ...inputSchema, type: "object", properties: inputSchema?.properties ?? {} };
   // pi would fail every call over a pattern in another language's syntax, so those are left to the server.
-  return JSON.parse(JSON.stringify(schema), (keyword, value) =>
-    keyword === "pattern" && typeof value === "string" && !compiles(value) ? undefined : value,
+  const offered = without(schema, (keyword, text) => keyword === "pattern" && !compiles(text));
+  // So is `format`, which is only a hint unless the server takes it for more.
+  checkedSchemas.set(
+    offered,
+    without(offered, (keyword) => keyword === "format"),
   );
+  return offered;
 }
 
 const progressText = ({ message, progress, total }: Progress): string =>

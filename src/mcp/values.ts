@@ -1,29 +1,10 @@
-/** Fills in a server's `env` and `headers`, and has them redacted like keys. */
+/** Fills in a server's `env` and `headers`, and has the credentials among them redacted. */
 import { exec } from "node:child_process";
-import { existsSync } from "node:fs";
-import { delimiter, dirname, isAbsolute } from "node:path";
 import { promisify } from "node:util";
-import { SHORTEST_KEY } from "../output/key-finder.ts";
-import { keepSecret, keepSecretHeaders } from "../output/secrets.ts";
+import { keepValueSecret } from "./secrets.ts";
 
 const COMMAND_TIMEOUT_MS = 10_000;
 const REFERENCE = /\$(?:([$!])|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})/g;
-const MEDIA_TYPE_HEADER = /^(accept|content-type)$/i;
-
-/** Also a list of paths, and a file that is yet to be written. A key in base64 may start with a slash too. */
-function isPath(value: string): boolean {
-  const [first = ""] = value.split(delimiter);
-  return isAbsolute(first) && (existsSync(first) || (dirname(first) !== "/" && existsSync(dirname(first))));
-}
-
-/** Any value may be a key, whatever its name. Paths are spared, since the transcript is full of them. */
-function keepValueSecret(name: string, value: string, owner: string): void {
-  if (isPath(value) || MEDIA_TYPE_HEADER.test(name)) return;
-  keepSecretHeaders({ [name]: value }, owner);
-  const token = value.replace(/^(Bearer|Basic|Token) /i, "");
-  // A shorter value is a setting such as "production", unless its name says that it is a key.
-  if (token.length >= SHORTEST_KEY) keepSecret(token, `${name} of ${owner}`);
-}
 
 async function outputOf(command: string, name: string, signal: AbortSignal): Promise<string> {
   const running = promisify(exec)(command, { timeout: COMMAND_TIMEOUT_MS, killSignal: "SIGKILL", signal });

@@ -1,9 +1,12 @@
+import { credentialsIn } from "./credentials.ts";
 import { KeyFinder, replaceFound, SHORTEST_KEY } from "./key-finder.ts";
 
 /** A server's error may echo any key, and little is lost by garbling one. */
 const SHORTEST_KEY_IN_ERRORS = 6;
-const KEY_VARIABLE = /(API_KEY|AUTH_TOKEN|^(HF|GH|GITHUB|COPILOT_GITHUB)_TOKEN|^AWS_(SECRET|SESSION|BEARER)_\w+)$/;
-const KEY_HEADER = /auth|key|token|secret|cookie/i;
+const KEY_VARIABLE =
+  /(API_KEY|AUTH_TOKEN|^(HF|GH|GITHUB|COPILOT_GITHUB)_TOKEN|^(OPENAI|ANTHROPIC|AWS)_\w*(KEY|SECRET|TOKEN)|^AWS_BEARER_\w+)$/;
+/** Lines of "Name: value", which the SDKs add to their requests. */
+const HEADERS_VARIABLE = /^(OPENAI|ANTHROPIC)_CUSTOM_HEADERS$/;
 
 export const REDACTED = "[redacted]";
 
@@ -17,15 +20,21 @@ export function keepSecret(value: string | undefined, source = "the configuratio
   secrets.add({ value: JSON.stringify(value).slice(1, -1), source });
 }
 
-/** `owner` says whose headers these are, as in "provider openai". */
+/** Keeps the credentials among headers or variables. `owner` says whose they are, as in "provider openai". */
 export function keepSecretHeaders(headers: Record<string, string> = {}, owner = "the configuration"): void {
   for (const [name, value] of Object.entries(headers)) {
-    if (KEY_HEADER.test(name)) keepSecret(value.replace(/^(Bearer|Basic) /i, ""), `${name} of ${owner}`);
+    for (const credential of credentialsIn(name, value)) keepSecret(credential, `${name} of ${owner}`);
   }
 }
 
 export function keepSecretVariables(env: NodeJS.ProcessEnv): void {
-  for (const name of Object.keys(env)) if (KEY_VARIABLE.test(name)) keepSecret(env[name], `$${name}`);
+  for (const name of Object.keys(env)) {
+    if (KEY_VARIABLE.test(name)) keepSecret(env[name], `$${name}`);
+    if (!HEADERS_VARIABLE.test(name)) continue;
+    for (const [, header = "", value = ""] of env[name]?.matchAll(/^([^:\n]+):(.*)/gm) ?? []) {
+      keepSecretHeaders({ [header]: value.trim() }, `$${name}`);
+    }
+  }
 }
 
 export const redact = (text: string, shortest = SHORTEST_KEY): string =>

@@ -17,6 +17,8 @@ export function parseEntry(line: string): FileEntry | undefined {
     const entry = JSON.parse(line);
     const whole =
       typeof entry.type === "string" && (entry.type !== "message" || typeof entry.message.role === "string");
+    // Transcripts that other programs wrote have null where a message has no text.
+    if (entry.message?.content === null) entry.message.content = [];
     return whole ? entry : undefined;
   } catch {
     return undefined;

@@ -59,12 +59,14 @@ export interface McpHost {
   cwd: string;
   /** What the user said about the project's files, if anything. */
   approve: boolean | undefined;
+  /** False where the run uses no MCP servers. Their keys are kept secret all the same. */
+  isOn: boolean;
   /** Scales an image down for a model, where pi's settings ask for it. Null for one that cannot be read. */
   fitImage(image: ImageContent, model: object | undefined): Promise<ImageContent | null>;
 }
 
-/** The tools that we add to a session. `mcp` is undefined where the run uses no MCP servers. */
-export type OwnTools = (mcp: McpHost | undefined) => Promise<ToolDefinition[]>;
+/** The tools that we add to a session. */
+export type OwnTools = (mcp: McpHost) => Promise<ToolDefinition[]>;
 
 /** pi's built-in tools, and what its settings say about them. */
 export interface ToolSettings {

@@ -1,7 +1,11 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { getBuiltinModels } from "@earendil-works/pi-ai/providers/all";
 import { AuthStorage, type AuthStorageBackend, FileAuthStorageBackend } from "earendil-dist/core/auth-storage.js";
-import { resolveCliModel, resolveModelScopeWithDiagnostics } from "earendil-dist/core/model-resolver.js";
+import {
+  defaultModelPerProvider,
+  resolveCliModel,
+  resolveModelScopeWithDiagnostics,
+} from "earendil-dist/core/model-resolver.js";
 import { ModelRuntime } from "earendil-dist/core/model-runtime.js";
 import { InMemoryCodingAgentModelsStore } from "earendil-dist/core/models-store.js";
 import { readConfigFile } from "../../config/config-file.ts";
@@ -74,6 +78,7 @@ export function modelsOf(runtime: ModelRuntime): Models {
     all: () => forPort(runtime.getModels()),
     find: (provider, id) => forPort(runtime.getModel(provider, id)),
     catalogued: (provider) => forPort(getBuiltinModels(forPi<never>(provider))),
+    usualModelOf: (provider) => defaultModelPerProvider[forPi<never>(provider)],
     resolve({ flags }) {
       const asked = {
         cliProvider: flags.provider,

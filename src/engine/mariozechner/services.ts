@@ -2,7 +2,7 @@ import { getModels, type KnownProvider } from "@mariozechner/pi-ai";
 import type { AgentSessionServices } from "@mariozechner/pi-coding-agent";
 import { createAgentSessionServices } from "mariozechner-dist/core/agent-session-services.js";
 import { AuthStorage, FileAuthStorageBackend } from "mariozechner-dist/core/auth-storage.js";
-import { resolveCliModel, resolveModelScope } from "mariozechner-dist/core/model-resolver.js";
+import { defaultModelPerProvider, resolveCliModel, resolveModelScope } from "mariozechner-dist/core/model-resolver.js";
 import { readConfigFile } from "../../config/config-file.ts";
 import { inAgentDir } from "../../config/paths.ts";
 import { keepSecret, keepSecretHeaders } from "../../output/secrets.ts";
@@ -43,6 +43,7 @@ function modelsOf({ modelRegistry: registry, authStorage }: AgentSessionServices
     all: () => registry.getAll(),
     find: (provider, id) => registry.find(provider, id),
     catalogued: (provider) => getModels(provider as KnownProvider),
+    usualModelOf: (provider) => defaultModelPerProvider[provider as KnownProvider],
     resolve: ({ flags }) =>
       resolveCliModel({ cliProvider: flags.provider, cliModel: flags.model, modelRegistry: registry }),
     resolveScope: (patterns) => resolveModelScope(patterns, registry),

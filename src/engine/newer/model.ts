@@ -79,6 +79,9 @@ export function newerModel(
   const preferred = settings.defaultModel
     ? [{ provider: settings.defaultProvider ?? undefined, id: settings.defaultModel }]
     : [];
+  if (flags.provider && !flags.model) {
+    return isNewerProvider(flags.provider) && !(flags.provider in own) ? `the provider ${flags.provider}` : undefined;
+  }
   const asked: Asked[] = flags.model
     ? [{ provider: flags.provider, id: flags.model }]
     : resumed

@@ -1,7 +1,8 @@
 /** The files that hold what a cut took out of the request. */
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import type { Edit, Locate } from "../../context/elide.ts";
 import type { Part } from "../../context/parts.ts";
+import { writeScratchFile } from "../../output/key-files.ts";
 import { scratchPath } from "../../output/scratch.ts";
 import { warn } from "../../output/streams.ts";
 import type { AgentMessage } from "../../shapes/types.ts";
@@ -37,7 +38,7 @@ export class ElidedFiles {
       for (const { source, removed } of edits) {
         for (const part of removed) {
           const path = this.locate(source, part);
-          if (path) writeFileSync(path, bytesOf(part));
+          if (path) writeScratchFile(path, bytesOf(part));
         }
       }
     } catch (error) {

@@ -1,0 +1,3 @@
+import { checkedSchemas } from "../../shapes/checked-schemas.ts";
+
+export const of = (offered: object): object => checkedSchemas.get(offered) ?? offered;
