@@ -1,7 +1,7 @@
 /** Finds keys in text: whole, or as the piece that is left where something cut the text short. */
 
-/** Shorter keys are placeholders such as "none" or "lm-studio", and hiding them would garble ordinary text. */
-export const SHORTEST_KEY = 12;
+const SHORTEST_KEY = 12;
+const WORDS_OR_NUMBER = /^(?:[A-Za-z._ -]+|\d+)$/;
 /** A shorter piece gives little away, and would be found by chance. */
 const SHORTEST_PIECE = 8;
 /** Text is sampled, this many characters at a time, just often enough that no piece can lie between two samples. */
@@ -24,6 +24,9 @@ export interface Found {
   end: number;
   offset: number;
 }
+
+/** Such as "none" or "lm-studio". Hiding it would garble ordinary text. */
+const isPlaceholder = ({ value }: Key): boolean => value.length < SHORTEST_KEY && WORDS_OR_NUMBER.test(value);
 
 /** A 16-bit hash of the sample. */
 function sampleAt(text: string, at: number): number {
@@ -59,6 +62,7 @@ function withoutOverlaps(all: Found[]): Found[] {
 
 export class KeyFinder {
   readonly keys: Key[] = [];
+  private readonly realKeys: Key[] = [];
   /** For each key that is more than words: its value with the words blanked out. */
   private readonly randomParts = new Map<Key, string>();
   private readonly samples = new Uint8Array(0x10000);
@@ -67,6 +71,7 @@ export class KeyFinder {
     const { value } = key;
     if (this.keys.some((known) => known.value === value)) return;
     this.keys.push(key);
+    if (!isPlaceholder(key)) this.realKeys.push(key);
     const random = value.replace(WORD, (word) => " ".repeat(word.length));
     if (value.length < SHORTEST_KEY || random.replaceAll(" ", "").length < SHORTEST_PIECE) return;
     this.randomParts.set(key, random);
@@ -75,21 +80,19 @@ export class KeyFinder {
 
   /** True wherever `find` would find something, and also for the JSON of such a text. */
   mayBeIn(text: string): boolean {
-    const isWhole = ({ value }: Key): boolean => value.length >= SHORTEST_KEY && text.includes(value);
-    return this.keys.some(isWhole) || this.pieces(text).length > 0;
+    return this.realKeys.some(({ value }) => text.includes(value)) || this.pieces(text).length > 0;
   }
 
   /** In the order of the text. */
-  find(text: string, shortest = SHORTEST_KEY): Found[] {
+  find(text: string, keys = this.realKeys): Found[] {
     const cutOff = this.pieces(text).filter((piece) => isCutOff(text, piece));
-    return withoutOverlaps([...this.findWhole(text, shortest), ...cutOff]);
+    return withoutOverlaps([...this.findWhole(text, keys), ...cutOff]);
   }
 
-  findWhole(text: string, shortest = SHORTEST_KEY): Found[] {
+  findWhole(text: string, keys = this.realKeys): Found[] {
     const found: Found[] = [];
-    for (const key of this.keys) {
+    for (const key of keys) {
       const { length } = key.value;
-      if (length < shortest) continue;
       for (let start = text.indexOf(key.value); start >= 0; start = text.indexOf(key.value, start + length)) {
         found.push({ key, start, end: start + length, offset: 0 });
       }
@@ -100,8 +103,7 @@ export class KeyFinder {
   /** The longest end of `text` that more text could complete to a key. */
   startAtEndOf(text: string): string {
     let longest = "";
-    for (const { value } of this.keys) {
-      if (value.length < SHORTEST_KEY) continue;
+    for (const { value } of this.realKeys) {
       let at = text.indexOf(value.charAt(0), text.length - value.length + 1);
       while (at >= 0 && !value.startsWith(text.slice(at))) at = text.indexOf(value.charAt(0), at + 1);
       if (at >= 0 && text.length - at > longest.length) longest = text.slice(at);

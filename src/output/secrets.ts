@@ -1,8 +1,8 @@
 import { credentialsIn } from "./credentials.ts";
-import { KeyFinder, replaceFound, SHORTEST_KEY } from "./key-finder.ts";
+import { KeyFinder, replaceFound } from "./key-finder.ts";
 
-/** A server's error may echo any key, and little is lost by garbling one. */
-const SHORTEST_KEY_IN_ERRORS = 6;
+/** A shorter one would be found by chance. */
+const SHORTEST_KEY = 6;
 const KEY_VARIABLE =
   /(API_KEY|AUTH_TOKEN|^(HF|GH|GITHUB|COPILOT_GITHUB)_TOKEN|^(OPENAI|ANTHROPIC|AWS)_\w*(KEY|SECRET|TOKEN)|^AWS_BEARER_\w+)$/;
 /** Lines of "Name: value", which the SDKs add to their requests. */
@@ -15,7 +15,7 @@ export const secrets = new KeyFinder();
 
 /** `source` says where the key came from, as in "--api-key". A session names it in the key's place. */
 export function keepSecret(value: string | undefined, source = "the configuration"): void {
-  if (!value || value.length < SHORTEST_KEY_IN_ERRORS) return;
+  if (!value || value.length < SHORTEST_KEY) return;
   secrets.add({ value, source });
   secrets.add({ value: JSON.stringify(value).slice(1, -1), source });
 }
@@ -37,7 +37,8 @@ export function keepSecretVariables(env: NodeJS.ProcessEnv): void {
   }
 }
 
-export const redact = (text: string, shortest = SHORTEST_KEY): string =>
-  replaceFound(text, secrets.find(text, shortest), () => REDACTED);
+export const redact = (text: string): string => replaceFound(text, secrets.find(text), () => REDACTED);
 
-export const redactError = (text: string): string => redact(text, SHORTEST_KEY_IN_ERRORS);
+/** Also hides keys that look like placeholders: an error may echo any key, and little is lost by garbling one. */
+export const redactError = (text: string): string =>
+  replaceFound(text, secrets.find(text, secrets.keys), () => REDACTED);

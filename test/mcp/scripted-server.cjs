@@ -15,6 +15,7 @@ const TOOLS = {
   repeat: ({ words, times }) => text(words.repeat(times)),
   variable: ({ name }) => text(`${name} is ${process.env[name]}`),
   facts: () => text(JSON.stringify({ pid: process.pid, cwd: process.cwd(), args: process.argv.slice(3) })),
+  separators: () => text("one\u2028two\u2029three"),
   hang: () => new Promise(() => {}),
   die: (_args, wire) => new Promise(() => wire.die()),
   flood: ({ piece }, wire) => new Promise(() => wire.flood(piece.repeat(65_536 / piece.length))),
@@ -32,8 +33,10 @@ const TOOLS = {
   },
 };
 
-function listTools({ tools, pageSize = 100, endless }, cursor = "0") {
+function listTools({ tools, pageSize = 100, endless, emptyCursor }, cursor) {
   const all = tools ?? Object.keys(TOOLS).map((name) => ({ name, inputSchema: { type: "object" } }));
+  if (emptyCursor) return cursor === "" ? { tools: all.slice(1) } : { tools: all.slice(0, 1), nextCursor: "" };
+  cursor ??= "0";
   const end = Number(cursor) + pageSize;
   return { tools: all.slice(Number(cursor), end), nextCursor: end < all.length || endless ? String(end) : undefined };
 }
