@@ -73,6 +73,8 @@ export interface Trial extends TrialEnding {
   /** Where this is false, `cost` is 0 or only a part. */
   costKnown: boolean;
   window: number | null;
+  /** True where neither the user, the catalogue nor the server stated the window. */
+  windowAssumed: boolean;
   ceiling: number | null;
   /** Prompt tokens of each turn; null where the server reported none. */
   context: (number | null)[];

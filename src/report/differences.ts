@@ -5,7 +5,7 @@ import type { JobWithSetups } from "./jobs.ts";
 import { differingEngines, differingSettings } from "./settings.ts";
 import { differenceInterval, gainOf, type Pair, rateOf } from "./statistics.ts";
 import { isGraded, tallyOf, totalsOf } from "./summary.ts";
-import { verdictSentence } from "./verdict.ts";
+import { enginesCaveat, verdictSentence } from "./verdict.ts";
 
 /** With repeated trials, most tasks move a little by chance. */
 const FLIP = 0.5;
@@ -58,6 +58,13 @@ function judge(interval: Interval | null): Difference["verdict"] {
   return interval[1] < 0 ? "worse" : "not told apart";
 }
 
+/** Stock pi's log names no version, but Harbor records it. */
+function pisOf({ job, setups }: JobWithSetups): string[] {
+  const engines = job.trials.flatMap(({ engine }) => engine ?? []);
+  if (engines.length > 0) return engines;
+  return setups.flatMap(({ agent }) => (agent.name === "pi" && /^[\d.]+/.exec(agent.version)?.[0]) || []);
+}
+
 function difference(first: JobWithSetups, later: JobWithSetups): Difference {
   const { shared, leftOut } = pairUp(first.job, later.job);
   const pairs = shared.map(({ pair }) => pair);
@@ -77,7 +84,7 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
   };
   return {
     ...finding,
-    sentence: verdictSentence(finding, shared[0]?.task),
+    sentence: verdictSentence(finding, shared[0]?.task) + enginesCaveat(pisOf(first), pisOf(later)),
     cost: change("cost"),
     seconds: change("seconds"),
     tokens: change("tokens"),

@@ -1,6 +1,7 @@
 /** Why a run ended. pi-headless says so itself; for stock pi it is read from the end of the log. */
 import type { Ending, TrialEnding } from "./data.ts";
 import { excerpt } from "./fields.ts";
+import type { HarborResult } from "./harbor.ts";
 import { type LoggedRun, NAMES_ERROR, type Tail } from "./history.ts";
 
 const ENDING_OF_REASON = new Map<string, Ending>([
@@ -75,11 +76,13 @@ function stockVerdict(tail: Tail, lastWords: string): TrialEnding {
   }
 }
 
-export function verdictOf({ recognised, ours, tail, lastWords }: LoggedRun, exception: string | null): TrialEnding {
+export function verdictOf(run: LoggedRun, { exception, advice }: HarborResult): TrialEnding {
+  const { recognised, ours, tail, lastWords } = run;
   // Harbor's time-out does not reach the process, so the log may go on to any ending.
   if (exception === HARBOR_TIMEOUT) return { ending: "limit", cause: "Harbor's time-out for the agent" };
   if (!recognised) {
     if (lastWords) return { ending: "runner error", cause: excerpt(lastWords) };
+    if (advice) return { ending: "runner error", cause: advice };
     return { ending: "no log", cause: exception ? `Harbor recorded ${exception}` : "the agent has written no log" };
   }
   if (tail.settled) {

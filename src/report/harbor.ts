@@ -7,6 +7,7 @@ import { sumOf } from "./groups.ts";
 export const TRANSCRIPT = "pi.txt";
 export const SESSIONS = "pi/sessions";
 const RESULT = "result.json";
+const ADAPTERS_WORDS = /^pi-headless: (.+)/;
 
 /** A job's folder has a result.json too, so that is no sign of a trial. */
 const TRIAL_SIGNS = ["trial.log", "verifier", `agent/${TRANSCRIPT}`, `agent/${SESSIONS}`];
@@ -30,6 +31,8 @@ export interface HarborResult {
   setup: Setup | null;
   reward: number | null;
   exception: string | null;
+  /** What our adapter said of the exception, as after a failed install. */
+  advice: string;
   seconds: number | null;
   /** 0 where Harbor recorded none. */
   cost: number;
@@ -43,6 +46,7 @@ export const NO_RESULT: HarborResult = {
   setup: null,
   reward: null,
   exception: null,
+  advice: "",
   seconds: null,
   cost: 0,
   steps: [],
@@ -109,7 +113,8 @@ function describe(result: Fields): HarborResult {
     task: textOf(result.task_name) || null,
     setup: { agent: agentOf(fieldsOf(result.agent_info)), config: fieldsOf(result.config) },
     reward: Number.isFinite(reward) ? numberOf(reward) : null,
-    // Only the type: the message repeats the command and its output.
+    // The rest of a message repeats the command and its output.
+    advice: excerpt(ADAPTERS_WORDS.exec(textOf(fieldsOf(result.exception_info).exception_message))?.[1]),
     exception: phases.map((phase) => excerpt(fieldsOf(phase.exception_info).exception_type)).find(Boolean) ?? null,
     seconds: agentSeconds([result, ...steps]),
     cost: sumOf(result.agent_result ? [result] : steps, (phase) => numberOf(fieldsOf(phase.agent_result).cost_usd)),

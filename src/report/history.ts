@@ -67,6 +67,8 @@ export class LoggedRun implements RecordSink {
   compactions = 0;
   retries = 0;
   window: number | null = null;
+  /** Whether nothing had stated the window by the end. */
+  windowAssumed = false;
   ceiling: number | null = null;
   /** What `context_status` said of this turn's request. */
   private statedSize: number | null = null;
@@ -207,6 +209,7 @@ export class LoggedRun implements RecordSink {
 
   private status(status: Fields): void {
     this.limits(status);
+    this.windowAssumed = status.windowSource === "fallback";
     this.statedSize = numberOf(fieldsOf(status.usage).tokens) || this.statedSize;
   }
 

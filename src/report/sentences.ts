@@ -1,7 +1,7 @@
 /** What the report says in words, in the terminal and on the page alike. */
 import { NO_VALUE } from "./columns.ts";
 import type { Interval, JobTotals, Skipped, Summary, Trial } from "./data.ts";
-import { compact, counted, decimal, dollars, duration, listed, percent } from "./format.ts";
+import { compact, counted, decimal, dollars, duration, grouped, listed, percent } from "./format.ts";
 import { groupBy, sumOf } from "./groups.ts";
 
 /** A big job may have hundreds of trials with the same thing to say. */
@@ -60,6 +60,15 @@ function totalsSentence({ totals }: Summary): string {
 const assistedSentence = ({ passed, assistedPasses }: Summary): string =>
   passed > 0 ? `Passes that needed a cut, retry or repair: ${assistedPasses} of ${passed}.` : "";
 
+/** Too small a guess cuts a context that the model could have kept. */
+function assumedWindowNotes(trials: Trial[]): string[] {
+  const assumed = trials.filter((trial) => trial.windowAssumed);
+  return [...groupBy(assumed, (trial) => trial.window ?? 0)].map(
+    ([window, group]) =>
+      `${namesOf(group)}: the window of ${grouped(window)} tokens was only assumed. State it with --context-window, or --ak context_window.`,
+  );
+}
+
 /** What follows a job's pass rate. */
 export const figureSentences = (summary: Summary): string[] =>
   [scoreSentence(summary), totalsSentence(summary), assistedSentence(summary)].filter(Boolean);
@@ -72,7 +81,7 @@ export function taskResult(summary: Summary | null): string {
   return `${summary.passed}/${summary.graded}${detail}`;
 }
 
-/** What was left out in reading these trials. */
+/** What was left out in reading these trials, and what they only assumed. */
 export function readingNotes(trials: Trial[]): string[] {
   const skipped = (Object.entries(SKIPPED_LINES) as [keyof Skipped, string][]).flatMap(([kind, noun]) => {
     const affected = trials.filter((trial) => trial.skipped[kind] > 0);
@@ -83,5 +92,5 @@ export function readingNotes(trials: Trial[]): string[] {
   const warned = [...groupBy(warnings, ({ warning }) => warning)].map(
     ([warning, group]) => `${namesOf(group.map(({ trial }) => trial))}: ${warning}.`,
   );
-  return [...skipped, ...warned];
+  return [...assumedWindowNotes(trials), ...skipped, ...warned];
 }

@@ -20,6 +20,14 @@ export function verdictSentence({ a, b, tasks, mean, interval, verdict }: JobCom
   return `${claim}: ${size} over ${grouped(tasks)} shared tasks.`;
 }
 
+/** Follows the verdict. Each list holds the versions of pi that a job is known to have run. */
+export function enginesCaveat(a: string[], b: string[]): string {
+  const [inA, inB] = [a, b].map((versions) => [...new Set(versions)].sort().join(" or "));
+  return inA && inB && inA !== inB
+    ? ` They ran on different pis, ${inA} and ${inB}, which alone can move a score.`
+    : "";
+}
+
 /** Folders of plain transcripts have no rewards, and nobody asked which is better. */
 export const worthTelling = ({ jobs, differences }: Report): Difference[] =>
   differences.filter((_difference, index) => jobs[0]?.summary.graded || jobs[index + 1]?.summary.graded);

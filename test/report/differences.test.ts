@@ -47,7 +47,7 @@ test("one flipped task in twenty is noise, however often it is repeated", async 
 test("pairs the shared tasks only, and ends with the verdict and what else changed", async () => {
   const box = sandbox();
   const setup = (version, kwargs) => ({
-    agent_info: { name: "pi", version, model_info: { name: "model" } },
+    agent_info: { name: "other", version, model_info: { name: "model" } },
     config: { agent: { kwargs } },
   });
   writeJob(box, "old", { up: [0, 0], down: [1], same: [1, 1, 0], gone: [0], open: [1] }, { result: setup("1", {}) });
