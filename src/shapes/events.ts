@@ -22,25 +22,27 @@ export type EndReason =
   | "internal_error";
 
 /** What kind of thing went wrong, for programs that decide whether to try again. */
-export type FailureClass =
-  | "context_overflow"
-  | "authentication"
-  | "usage_limit"
-  | "rate_limit"
-  | "model_not_found"
-  | "unsupported_parameters"
-  | "safety_refusal"
-  | "bad_request"
-  | "network"
-  | "connection_closed"
-  | "stalled"
-  | "server_error"
-  | "overloaded"
-  | "unknown_api_error"
-  | "broken_reply"
-  | "unmet_condition"
-  | "setup"
-  | "internal";
+export const FAILURE_CLASSES = [
+  "context_overflow",
+  "authentication",
+  "usage_limit",
+  "rate_limit",
+  "model_not_found",
+  "unsupported_parameters",
+  "safety_refusal",
+  "bad_request",
+  "network",
+  "connection_closed",
+  "stalled",
+  "server_error",
+  "overloaded",
+  "unknown_api_error",
+  "broken_reply",
+  "unmet_condition",
+  "setup",
+  "internal",
+] as const;
+export type FailureClass = (typeof FAILURE_CLASSES)[number];
 
 /** Why a model call brought no reply. */
 export interface GiveUp {
