@@ -1,5 +1,6 @@
 /** `--base-url`: a model on the user's own server, with no models.json. */
 
+import { setTimeout as sleep } from "node:timers/promises";
 import type { SessionContext } from "@mariozechner/pi-coding-agent";
 import type { CommandLine } from "../config/command-line.ts";
 import { warn, writeOut } from "../output/streams.ts";
@@ -15,14 +16,30 @@ const PROVIDER = "base-url";
 const NO_KEY = "none";
 /** What pi gives a model in models.json. */
 const REPLY_LIMIT = 16_384;
+/** Only Anthropic signs thinking. Without the second setting, pi sends unsigned thinking back as answer text. */
+const COMPAT = { supportsDeveloperRole: false, allowEmptySignature: true };
 const THINKING_SUFFIX = /^(.+):(off|minimal|low|medium|high|xhigh|max)$/;
 const MOST_NAMES_SHOWN = 20;
+/** What a proxy says while the server behind it starts. */
+const STARTING_STATUSES = [502, 503, 504];
+const START_WAIT_MS = 15_000;
+const START_POLL_MS = 500;
 
 interface Served {
   /** The address under which `/models` and `/chat/completions` are. */
   apiUrl: string;
   ids: string[];
 }
+
+interface Found {
+  apiUrl: string;
+  id: string;
+  /** The thinking level that `--model` ends in. */
+  level?: string;
+}
+
+/** The server gave no list, and may give one in a moment. */
+class ServerDownError extends Error {}
 
 /** A path may be a proxy's prefix, with `/v1` below it, or the API's own, such as `/v1beta/openai`. */
 function possibleApiUrls(baseUrl: string): [string, ...string[]] {
@@ -41,8 +58,11 @@ async function readList(url: string, key: string): Promise<Page> {
     return await readPage(url, { headers: { Authorization: `Bearer ${key}` } });
   } catch (error) {
     const { name, cause, code } = error as NodeJS.ErrnoException;
-    const why = name === "AbortError" ? "timed out" : (code ?? messageOf(cause ?? error));
-    throw new Error(`No server answers at ${url} (${why}): start it, or correct --base-url`);
+    if (error instanceof UsageError) throw error;
+    const timedOut = name === "AbortError";
+    const why = timedOut ? "timed out" : (code ?? messageOf(cause ?? error));
+    const message = `No server answers at ${url} (${why}): start it, or correct --base-url`;
+    throw timedOut ? new Error(message) : new ServerDownError(message);
   }
 }
 
@@ -57,6 +77,9 @@ async function listModels({ flags, options }: CommandLine): Promise<Served> {
     }
     if (status === 401 || status === 403) {
       throw new Error(`${url} answers ${status}: ${flags["api-key"] ? "check" : "give its key with"} --api-key`);
+    }
+    if (STARTING_STATUSES.includes(status)) {
+      throw new ServerDownError(`${url} answers ${status}: start the server behind it, or correct --base-url`);
     }
     tried.push(`${url} (${status})`);
   }
@@ -74,12 +97,39 @@ function onlyModel({ apiUrl, ids }: Served): string {
   throw new Error(`The server at ${apiUrl} has ${ids.length} models; choose one with --model: ${names.join(", ")}`);
 }
 
-/** Where the model's name is known, a server that is down or has no list is left to the request and its retries. */
-async function findModel(
-  commandLine: CommandLine,
-  named: string | undefined,
-  resumed: string | undefined,
-): Promise<{ apiUrl: string; id: string }> {
+/** A server that is still starting gets about as long as a first request would give it. */
+async function listOnceUp(commandLine: CommandLine): Promise<Served> {
+  const giveUpAt = Date.now() + Math.min(START_WAIT_MS, commandLine.options.retryBudget * 1000);
+  for (;;) {
+    try {
+      return await listModels(commandLine);
+    } catch (error) {
+      if (!(error instanceof ServerDownError) || Date.now() > giveUpAt) throw error;
+    }
+    await sleep(START_POLL_MS);
+  }
+}
+
+/** Ollama lists `name` as `name:latest`, and ignores case. */
+const sameName = (listed: string, id: string | undefined): boolean =>
+  [id?.toLowerCase(), `${id?.toLowerCase()}:latest`].includes(listed.toLowerCase());
+
+/** Only the server's list tells a tag, as in `phi3:medium`, from a thinking level. */
+async function findSuffixed(commandLine: CommandLine, base: string, level: string): Promise<Found> {
+  const whole = `${base}:${level}`;
+  const { apiUrl, ids } = await listOnceUp(commandLine).catch((error) => {
+    if (error instanceof ServerDownError) throw error;
+    warn(`the server lists no models, so --model ${whole} is read as ${base} with the thinking level ${level}`);
+    return { apiUrl: possibleApiUrls(commandLine.options.baseUrl).at(-1) as string, ids: [] };
+  });
+  return ids.some((listed) => sameName(listed, whole)) ? { apiUrl, id: whole } : { apiUrl, id: base, level };
+}
+
+/** Where the model's name is certain, a server that is down or has no list is left to the request and its retries. */
+async function findModel(commandLine: CommandLine, resumed: string | undefined): Promise<Found> {
+  const named = commandLine.flags.model || undefined;
+  const [, base, level] = THINKING_SUFFIX.exec(named ?? "") ?? [];
+  if (base && level) return findSuffixed(commandLine, base, level);
   const candidates = possibleApiUrls(commandLine.options.baseUrl);
   if (named && candidates.length === 1) return { apiUrl: candidates[0], id: named };
   const known = named ?? resumed;
@@ -87,13 +137,12 @@ async function findModel(
     if (!known) throw error;
     return { apiUrl: candidates.at(-1) as string, ids: [known] };
   });
-  const id = named ?? served.ids.find((listed) => sameName(listed, resumed)) ?? onlyModel(served);
-  if (!named && resumed && !sameName(id, resumed)) warn(`${served.apiUrl} no longer lists ${resumed}; using ${id}`);
+  const kept =
+    served.ids.find((listed) => listed === resumed) ?? served.ids.find((listed) => sameName(listed, resumed));
+  const id = named ?? kept ?? onlyModel(served);
+  if (!named && resumed && !kept) warn(`${served.apiUrl} no longer lists ${resumed}; using ${id}`);
   return { apiUrl: served.apiUrl, id };
 }
-
-/** Ollama lists `name` as `name:latest`. */
-const sameName = (listed: string, id: string | undefined): boolean => listed === id || listed === `${id}:latest`;
 
 /** For `--list-models`. */
 export async function showServedModels(commandLine: CommandLine): Promise<void> {
@@ -118,9 +167,8 @@ export async function chooseOwnServer(
   for (const flag of ["provider", "models"] as const) {
     if (flags[flag]) warn(`ignoring --${flag}, since --base-url names the server`);
   }
-  const [, named = flags.model || undefined, suffix] = THINKING_SUFFIX.exec(flags.model ?? "") ?? [];
-  const thinkingLevel = (flags.thinking ?? suffix) as ThinkingLevel | undefined;
-  const { apiUrl, id } = await findModel(commandLine, named, resumed);
+  const { apiUrl, id, level } = await findModel(commandLine, resumed);
+  const thinkingLevel = (flags.thinking ?? level) as ThinkingLevel | undefined;
   const api = options.modelApi || "openai-completions";
   models.register(PROVIDER, {
     api,
@@ -139,7 +187,7 @@ export async function chooseOwnServer(
         // Not stated, so that the server's figure counts, however large.
         contextWindow: 0,
         maxTokens: REPLY_LIMIT,
-        compat: { supportsDeveloperRole: false },
+        compat: COMPAT,
       },
     ],
   });

@@ -1,4 +1,4 @@
-/** Asks the configured server, and no other, how large its window is and what it calls the reply limit. */
+/** Asks the configured server, and no other, how large its window and reply limit are, and what it calls that limit. */
 
 import type { Api, Model } from "../shapes/types.ts";
 import {
@@ -9,13 +9,15 @@ import {
   type PageRequest,
   readPage,
   rootOf,
+  waitedInVainMs,
 } from "../transport/pages.ts";
 
 export interface ProbeListener {
   onAnswer(): void;
   /** `evidence` names the page. */
   onWindow(tokens: number, evidence: string): void;
-  /** Comes before the window. */
+  /** These two come before the window. */
+  onReplyLimit(tokens: number, evidence: string): void;
   onReplyLimitField(field: "max_tokens", evidence: string): void;
   /** The server is starting or loading the model, so the first request should wait for the probe's end. */
   onLoading(): void;
@@ -71,13 +73,17 @@ class ServerPages {
   /** vLLM and SGLang, llama.cpp, and LiteLLM. */
   async modelList(): Promise<void> {
     const model = listedAs((await this.read("/v1/models")).data, this.id);
+    this.reportReplyLimit(model?.max_output_tokens, "/v1/models");
     this.report(model?.max_model_len ?? model?.meta?.n_ctx ?? model?.max_input_tokens, "/v1/models");
   }
 
   /** For versions whose list has no limits. A request may reach any deployment of the name, so the smallest counts. */
   async liteLlm(): Promise<void> {
     const deployments = (await this.read("/model/info")).data?.filter((model) => model.model_name === this.id) ?? [];
-    this.report(Math.min(...deployments.flatMap((model) => model.model_info?.max_input_tokens ?? [])), "/model/info");
+    const smallest = (field: "max_input_tokens" | "max_output_tokens"): number =>
+      Math.min(...deployments.flatMap((model) => model.model_info?.[field] ?? []));
+    this.reportReplyLimit(smallest("max_output_tokens"), "/model/info");
+    this.report(smallest("max_input_tokens"), "/model/info");
   }
 
   async lmStudio(): Promise<void> {
@@ -92,7 +98,7 @@ class ServerPages {
 
   /** Ollama cuts a long prompt without a word, and names the window only while the model is loaded. */
   async ollama(): Promise<void> {
-    const slow = setTimeout(() => this.listener.onLoading(), SLOW_PAGE_MS);
+    const slow = setTimeout(() => waitedInVainMs(this.root) || this.listener.onLoading(), SLOW_PAGE_MS);
     const { models } = await this.read("/api/ps");
     clearTimeout(slow);
     if (!Array.isArray(models)) return;
@@ -136,6 +142,10 @@ class ServerPages {
     return page?.status === 200 ? page.body : {};
   }
 
+  private reportReplyLimit(tokens: number | undefined, path: string): void {
+    if (tokens !== undefined && Number.isInteger(tokens) && tokens > 0) this.listener.onReplyLimit(tokens, path);
+  }
+
   private report(tokens: number | undefined, path: string): void {
     if (tokens === undefined || !Number.isInteger(tokens) || tokens < SMALLEST_WINDOW) return;
     this.hasWindow = true;
@@ -153,6 +163,6 @@ export async function probeServer(
   const probe = new ServerPages(model, { headers, signal, onLoading: () => listener.onLoading() }, listener);
   // Another server's page under the same path may have any shape. Reading it then throws, and it has said nothing.
   await Promise.allSettled([probe.llamaCpp(), probe.modelList(), probe.lmStudio(), probe.ollama()]);
-  if (!probe.hasWindow) await Promise.allSettled([probe.liteLlm()]);
+  if (!probe.hasWindow && !waitedInVainMs(model.baseUrl)) await Promise.allSettled([probe.liteLlm()]);
   return probe.isProvisional || (probe.mayTellLater && !probe.hasWindow);
 }

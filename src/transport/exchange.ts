@@ -1,6 +1,7 @@
 /** The HTTP side of one attempt. pi keeps only an error's message, so the status, headers and body are noted here. */
 import type { HttpRefusal } from "../shapes/attempt.ts";
-import { askModel, patientFetch } from "./network.ts";
+import { explainClose } from "./closed.ts";
+import { addressOf, askModel, patientFetch } from "./network.ts";
 import { readErrorBody, type WatchedStream, watchStream } from "./reply-body.ts";
 
 export interface HttpFacts {
@@ -25,7 +26,7 @@ export interface Exchange {
 
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
 
-export function openExchange(onOversize: () => void): Exchange {
+export function openExchange(onOversize: () => void, watchesSilence = true): Exchange {
   let answered = false;
   let refusal: HttpRefusal | undefined;
   let fetchError: unknown;
@@ -37,9 +38,11 @@ export function openExchange(onOversize: () => void): Exchange {
   };
 
   async function watch(input: RequestInfo | URL, init: RequestInit | undefined): Promise<Response> {
-    const raw = await askModel(input, init);
+    const raw = await askModel(input, init, watchesSilence).catch((error) => {
+      throw explainClose(error, "without a reply");
+    });
     const { status, headers } = raw;
-    const url = input instanceof Request ? input.url : String(input);
+    const url = addressOf(input);
     answered = true;
     // The status counts even if the body never arrives.
     refusal = status >= 400 ? { url, status, headers, body: "" } : undefined;

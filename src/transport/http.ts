@@ -6,26 +6,35 @@ import type { Agent, IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { pipeline, type Readable } from "node:stream";
 import { createUnzip } from "node:zlib";
+import { ServerClosedError } from "./closed.ts";
+import { watchSilence } from "./silence.ts";
 
 export interface HttpRequest {
   method: string;
   headers: Record<string, string>;
   body: Buffer[];
   signal: AbortSignal | null | undefined;
+  /** Whether the request fails if the server stops listening during a silence. */
+  watchesSilence?: boolean;
 }
 
-/** The same as fetch's. Idle sockets go before uvicorn, and so vLLM, closes them at 5 s. */
+/** The same as fetch's. It includes the TLS handshake. */
 export const CONNECT_TIMEOUT_MS = 10_000;
+/** Idle sockets go before uvicorn, and so vLLM, closes them at 5 s. */
 const IDLE_SOCKET_MS = 4000;
 const FETCH_HEADERS = { "accept-language": "*", "sec-fetch-mode": "cors", "accept-encoding": "gzip, deflate" };
+
+const GONE = "the server closed its port while the reply was silent";
 
 const agents: Record<string, Agent> = {};
 
 const connectTimeout = (): Error => Object.assign(new Error("connect timed out"), { code: "ETIMEDOUT" });
 
-export function sendHttp(url: URL, { method, headers, body, signal }: HttpRequest): Promise<IncomingMessage> {
+export function sendHttp(url: URL, sent: HttpRequest): Promise<IncomingMessage> {
+  const { method, headers, body, signal } = sent;
+  const isTls = url.protocol === "https:";
   // TLS is loaded only for a server that needs it.
-  const client: typeof import("node:http") = url.protocol === "https:" ? require("node:https") : require("node:http");
+  const client: typeof import("node:http") = isTls ? require("node:https") : require("node:http");
   agents[url.protocol] ??= new client.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });
   const length = body.reduce((sum, piece) => sum + piece.length, 0);
   const allHeaders = { ...FETCH_HEADERS, ...headers, ...(length > 0 && { "content-length": length }) };
@@ -45,9 +54,11 @@ export function sendHttp(url: URL, { method, headers, body, signal }: HttpReques
     request.once("close", () => signal?.removeEventListener("abort", abort));
     request.on("error", reject);
     request.on("socket", (socket: Socket) => {
+      if (sent.watchesSilence)
+        watchSilence(url, request, socket, () => (answer ?? request).destroy(new ServerClosedError(GONE)));
       if (!socket.connecting) return;
       const timer = setTimeout(() => request.destroy(connectTimeout()), CONNECT_TIMEOUT_MS);
-      socket.once("connect", () => clearTimeout(timer));
+      socket.once(isTls ? "secureConnect" : "connect", () => clearTimeout(timer));
       request.once("close", () => clearTimeout(timer));
     });
     for (const piece of body) request.write(piece);

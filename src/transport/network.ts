@@ -3,33 +3,29 @@ import { Readable } from "node:stream";
 import type { ReadableStream as NodeWebStream } from "node:stream/web";
 import type { Dispatcher } from "undici";
 import { bodyOf, type HttpRequest, sendHttp } from "./http.ts";
+import { namesAnyProxy, proxyFor } from "./proxy-variables.ts";
 import type { RawResponse } from "./reply-body.ts";
 import { EncodedBody } from "./request-body.ts";
 
 /** undici's own five-minute limits would kill a slow local server. The stall timeout takes their place. */
 const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
-/** As curl does, only https is tunnelled: many proxies refuse CONNECT to other ports. */
-const PROXY_SETTINGS = { ...NO_TIMEOUTS, proxyTunnel: false };
-const PROXY_VARIABLES = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
 const GLOBAL_DISPATCHER = Symbol.for("undici.globalDispatcher.1");
 const REDIRECTS = [301, 302, 303, 307, 308];
 
 const nodeFetch = globalThis.fetch;
-const hasProxy = (): boolean => PROXY_VARIABLES.some((name) => process.env[name]);
 
-/** Node's own agent, which exists once fetch is called. A second copy of undici is loaded only for a proxy. */
-const patientDispatcher = {
-  dispatch: (options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean =>
-    (Reflect.get(globalThis, GLOBAL_DISPATCHER) as Dispatcher).dispatch({ ...options, ...NO_TIMEOUTS }, handler),
-};
-
-let proxyAgent: Promise<object> | undefined;
+/** Node's own agent, which exists once fetch is called. */
+const nodeAgent = (): Dispatcher => Reflect.get(globalThis, GLOBAL_DISPATCHER);
 
 export async function patientFetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
-  if (hasProxy())
-    proxyAgent ??= import("./proxy.ts").then(({ EnvHttpProxyAgent }) => new EnvHttpProxyAgent(PROXY_SETTINGS));
+  const proxies = namesAnyProxy() ? await import("./proxy.ts") : undefined;
+  // Called again for each redirect, whose address may have another route.
+  function dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
+    const proxy = proxies && proxyFor(new URL(String(options.origin)));
+    return (proxy ? proxies.agentOf(proxy) : nodeAgent()).dispatch({ ...options, ...NO_TIMEOUTS }, handler);
+  }
   const body = init?.body instanceof EncodedBody ? { body: Buffer.concat(init.body.pieces).toString() } : {};
-  const withDispatcher = { dispatcher: (await proxyAgent) ?? patientDispatcher, ...init, ...body };
+  const withDispatcher = { dispatcher: { dispatch }, ...init, ...body };
   return nodeFetch(input, withDispatcher);
 }
 
@@ -50,16 +46,23 @@ export async function getPage(
     method,
     headers: { ...request.headers, ...(post && { "content-type": "application/json" }) },
   };
-  if (hasProxy()) return asRaw(await patientFetch(url, { ...init, body, redirect: "manual" }));
+  if (proxyFor(new URL(url))) return asRaw(await patientFetch(url, { ...init, body, redirect: "manual" }));
   const response = await sendHttp(new URL(url), { ...init, body: body ? [Buffer.from(body)] : [] });
   return { status: response.statusCode ?? 0, body: bodyOf(response) };
 }
 
-export async function askModel(input: RequestInfo | URL, init: RequestInit | undefined): Promise<RawResponse> {
-  if (init?.body instanceof EncodedBody && !hasProxy()) {
+export const addressOf = (input: RequestInfo | URL): string => (input instanceof Request ? input.url : String(input));
+
+export async function askModel(
+  input: RequestInfo | URL,
+  init: RequestInit | undefined,
+  watchesSilence: boolean,
+): Promise<RawResponse> {
+  const url = new URL(addressOf(input));
+  if (!proxyFor(url) && init?.body instanceof EncodedBody) {
     const { method = "POST", signal, body } = init;
     const headers = Object.fromEntries(init.headers as Headers);
-    const response = await sendHttp(new URL(String(input)), { method, headers, body: body.pieces, signal });
+    const response = await sendHttp(url, { method, headers, body: body.pieces, signal, watchesSilence });
     const { statusCode: status = 0, headersDistinct } = response;
     if (!REDIRECTS.includes(status)) {
       const entries = Object.entries(headersDistinct).map(([name, values]) => [name, `${values?.join(", ")}`]);

@@ -12,10 +12,11 @@ export interface Listed {
   aliases?: string[];
   max_model_len?: number;
   max_input_tokens?: number;
+  max_output_tokens?: number;
   context_length?: number;
   meta?: { n_ctx?: number };
   config?: { context_length?: number };
-  model_info?: { max_input_tokens?: number };
+  model_info?: { max_input_tokens?: number; max_output_tokens?: number };
   loaded_instances?: Listed[];
 }
 
@@ -50,10 +51,21 @@ const LOAD_POLL_MS = 250;
 /** The server's address without the API's own `/v1`. */
 export const rootOf = (baseUrl: string): string => baseUrl.replace(/\/+$/, "").replace(/\/v1$/, "");
 
+/** Servers that have let a page time out. */
+const hungServers = new Set<string>();
+
+const originOf = (url: string): string => (URL.canParse(url) ? new URL(url).origin : url);
+
+/** How long the run has waited in vain for a page of this server. It waits in this way only once. */
+export const waitedInVainMs = (url: string): number => (hungServers.has(originOf(url)) ? PAGE_TIMEOUT_MS : 0);
+
 async function readOnce(url: string, { headers, signal, timeoutMs, post }: PageRequest): Promise<Page> {
   const controller = new AbortController();
   const either = signal ? AbortSignal.any([signal, controller.signal]) : controller.signal;
-  const timer = setTimeout(() => controller.abort(), timeoutMs ?? PAGE_TIMEOUT_MS);
+  const timer = setTimeout(() => {
+    hungServers.add(originOf(url));
+    controller.abort();
+  }, timeoutMs ?? PAGE_TIMEOUT_MS);
   try {
     const { status, body } = await getPage(url, { headers, signal: either }, post);
     return { status, body: ((await json(body).catch(() => undefined)) ?? {}) as PageBody };

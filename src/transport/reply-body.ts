@@ -1,5 +1,6 @@
 /** Watches a response's body on its way to the provider's SDK. */
 import { MEGABYTE } from "../util/text.ts";
+import { explainClose } from "./closed.ts";
 
 export interface RawResponse {
   status: number;
@@ -35,6 +36,10 @@ export async function readErrorBody({ body }: RawResponse): Promise<string> {
   return Buffer.concat(chunks).toString();
 }
 
+function diedMidReply(error: unknown): never {
+  throw explainClose(error, "in mid-reply");
+}
+
 function* piecesOf(lines: Buffer): Generator<Buffer> {
   for (let start = 0; start < lines.length; ) {
     const end = lines.indexOf(0x0a, start + PIECE_BYTES) + 1 || lines.length;
@@ -68,7 +73,7 @@ export function watchStream({ body, cancel }: RawResponse, onOversize: () => voi
     },
     async pull() {
       while (unfinishedBytes <= LINE_LIMIT) {
-        const { done, value } = await chunks.next();
+        const { done, value } = await chunks.next().catch(diedMidReply);
         if (done || ended) return end();
         const cut = value.lastIndexOf(0x0a) + 1;
         const lines = cut > 0 ? Buffer.concat([...unfinished, value.subarray(0, cut)]) : undefined;
