@@ -92,7 +92,7 @@ export function startAttempt(request: ModelRequest, setup: AttemptSetup): Attemp
     // A provider whose stream we can end closes its blocks itself.
     if (partial?.rawStopReason && !exchange.endStream()) endWith(soFar());
   };
-  const exchange = openExchange(onOversize);
+  const exchange = openExchange(onOversize, stallSeconds > 0);
   const stallTimer = stallSeconds ? setTimeout(onStall, toTimerMs(stallSeconds)) : undefined;
   const silenceTimer = setInterval(onSilence, AFTER_FINISH_MS).unref();
   request.options.signal?.addEventListener("abort", onAbort);

@@ -11,10 +11,10 @@ import type { ModelChoice } from "./model-choice.ts";
 import type { Services } from "./pi.ts";
 
 /** No hosted provider has this name, so pi finds no key for it in the environment. */
-const PROVIDER = "base-url";
+export const PROVIDER = "base-url";
 /** pi sends no request without a key. */
 const NO_KEY = "none";
-/** What pi gives a model in models.json. */
+/** What pi gives a model in models.json. It holds until the server lists another. */
 const REPLY_LIMIT = 16_384;
 /** Only Anthropic signs thinking. Without the second setting, pi sends unsigned thinking back as answer text. */
 const COMPAT = { supportsDeveloperRole: false, allowEmptySignature: true };

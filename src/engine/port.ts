@@ -123,6 +123,8 @@ export interface ModelFacts {
   /** False where the model's window is only what pi fills in. */
   windowIsStated: boolean;
   replyLimit: number;
+  /** The most that a limit which the server lists may make of it. Undefined where the user has stated one. */
+  mostListedReply: number | undefined;
   /** True where the user pointed the model at a server, which may then be asked for its window. */
   ownServer: boolean;
   /** False where a cost of 0 means only that nobody has said what the model costs. */

@@ -13,8 +13,8 @@ const LEAST_ATTEMPT_MS = 10;
 /** The waits between the failed attempts of one request. */
 export class Backoff {
   retries = 0;
-  private readonly startedAt = performance.now();
-  private firstFailureAt: number | undefined;
+  /** When the run began to try this address, as far as that counts against one that never answers. */
+  private tryingSince: number | undefined;
   /** Time spent waiting, and in attempts that made no progress. */
   private spentMs = 0;
 
@@ -25,16 +25,15 @@ export class Backoff {
     const { budgetMs, baseDelayMs, maxRetries, maxAskedDelayMs } = this.policy;
     const now = performance.now();
     // The first failure is free, since one stall alone can be longer than the whole budget.
-    if (this.firstFailureAt !== undefined) this.spentMs += Math.max(silentMs, LEAST_ATTEMPT_MS);
-    this.firstFailureAt ??= now;
+    if (this.tryingSince !== undefined) this.spentMs += Math.max(silentMs, LEAST_ATTEMPT_MS);
+    // A connection that broke after a long wait did reach something, so that wait does not count.
+    this.tryingSince ??= now - Math.min(silentMs, CONNECT_TIMEOUT_MS) - (failure.waitedMs ?? 0);
     const left = budgetMs - this.spentMs;
     if (left <= 0 || this.retries >= maxRetries) return undefined;
 
     const own = baseDelayMs * Math.min(2 ** this.retries, LONGEST_WAIT_FACTOR);
     const wait = Math.ceil(Math.min(left, Math.max(own, Math.min(failure.retryAfterMs ?? 0, maxAskedDelayMs))));
-    // A connection that broke after a long wait did reach something, so that wait does not count.
-    const tryingSince = Math.max(this.startedAt, this.firstFailureAt - CONNECT_TIMEOUT_MS);
-    if (failure.unreachable && !serverHasAnswered && now + wait - tryingSince > NEVER_REACHED_BUDGET_MS)
+    if (failure.unreachable && !serverHasAnswered && now + wait - this.tryingSince > NEVER_REACHED_BUDGET_MS)
       return undefined;
     this.retries++;
     this.spentMs += wait;

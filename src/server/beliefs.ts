@@ -9,6 +9,7 @@ import { WindowBelief } from "./window.ts";
 export interface Declared {
   windowIsStated: boolean;
   replyLimit: number;
+  mostListedReply?: number;
   bindsThinking: boolean;
   priceIsKnown: boolean;
 }
@@ -26,7 +27,8 @@ export class Beliefs {
   sendsFinishReason = false;
   longestReply = 0;
   private readonly rules: { [Name in keyof ServerRules]?: Belief<ServerRules[Name]> } = {};
-  private readonly declaredReplyLimit: Belief<number>;
+  private declaredReplyLimit: Belief<number>;
+  private readonly mostListedReply: number | undefined;
   private answersToRetest = 0;
   private nextRetest = FIRST_RETEST;
 
@@ -39,6 +41,7 @@ export class Beliefs {
         : new WindowBelief("fallback", model.contextWindow || FALLBACK_WINDOW, "nothing states it");
     this.priceIsKnown = declared.priceIsKnown;
     this.declaredReplyLimit = { value: declared.replyLimit, basis: "stated", evidence };
+    this.mostListedReply = declared.mostListedReply;
     if (declared.bindsThinking)
       this.adopt("thinking", { value: "bound", basis: "stated", evidence: "the model's name" });
   }
@@ -73,6 +76,13 @@ export class Beliefs {
   /** Replaces whatever was believed of it before. */
   adopt<Name extends keyof ServerRules>(name: Name, belief: Belief<ServerRules[Name]>): void {
     Object.assign(this.rules, { [name]: belief });
+  }
+
+  /** What the server lists takes the place of a default, and never of the user's own figure. */
+  listReplyLimit(tokens: number, evidence: string): void {
+    if (this.mostListedReply === undefined) return;
+    this.declaredReplyLimit = { value: Math.min(tokens, this.mostListedReply), basis: "stated", evidence };
+    this.adopt("listedReplyLimit", { value: tokens, basis: "stated", evidence });
   }
 
   drop(name: keyof ServerRules): void {

@@ -2,7 +2,8 @@
 
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import type { FailureClass } from "../shapes/events.ts";
-import { isBug, MissingKeyError, messageOf } from "../util/errors.ts";
+import { waitedInVainMs } from "../transport/pages.ts";
+import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
 import { type ErrorFacts, errorFacts } from "./error-facts.ts";
 import { type KnownWording, type Overflow, readWording } from "./overflow.ts";
 import type { Objection } from "./wordings.ts";
@@ -21,6 +22,8 @@ export interface Failure {
   retryAfterMs?: number;
   /** Nothing answered at all. */
   unreachable?: boolean;
+  /** How long the run had waited for this address before the request. */
+  waitedMs?: number;
 }
 
 const TRANSIENT_CLIENT_STATUSES = [408, 409, 425, 429, 499];
@@ -97,10 +100,18 @@ export function classify(result: AttemptResult, { model, context }: ModelRequest
   if (isBug(thrown) && !answered && !started) {
     return { kind: "fatal", failureClass: "internal", message: `the request could not be made: ${messageOf(thrown)}` };
   }
+  // A proxy variable that names no proxy.
+  if (thrown instanceof UsageError) return { kind: "fatal", failureClass: "network", message: thrown.message };
   if (connectionCode) {
     const server = URL.canParse(model.baseUrl) ? new URL(model.baseUrl).origin : "the server";
     const message = `cannot connect to ${server}: ${connectionCode}; start the server, or correct its URL`;
-    return { kind: "transient", failureClass: "network", unreachable: true, message };
+    return {
+      kind: "transient",
+      failureClass: "network",
+      unreachable: true,
+      message,
+      waitedMs: waitedInVainMs(model.baseUrl),
+    };
   }
 
   const failure: Failure = {

@@ -59,10 +59,7 @@ export class Prober {
         beliefs.window.state("server", tokens, `the server's ${page}`);
         onWindow();
       },
-      onReplyLimit(value, page) {
-        const evidence = `the server's ${page}`;
-        if (value < beliefs.replyLimit) beliefs.adopt("replyLimit", { value, basis: "stated", evidence });
-      },
+      onReplyLimit: (tokens, page) => beliefs.listReplyLimit(tokens, `the server's ${page}`),
       onReplyLimitField: (value, evidence) => {
         const isUsersChoice = "maxTokensField" in (model.compat ?? {});
         if (!isUsersChoice) beliefs.adopt("replyLimitField", { value, basis: "stated", evidence });

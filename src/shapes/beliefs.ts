@@ -12,6 +12,8 @@ export interface Belief<Value> {
 /** What a server may turn out to need besides a window. */
 export interface ServerRules {
   replyLimit: number;
+  /** The most that the server lists for one reply, thinking included. */
+  listedReplyLimit: number;
   /** A rate limit that one request alone can exceed. */
   tokensPerRequest: number;
   replyLimitField: "max_tokens" | "max_completion_tokens";

@@ -26,7 +26,7 @@ export interface Exchange {
 
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
 
-export function openExchange(onOversize: () => void, watchesSilence = true): Exchange {
+export function openExchange(onOversize: () => void, watchesSilence: boolean): Exchange {
   let answered = false;
   let refusal: HttpRefusal | undefined;
   let fetchError: unknown;

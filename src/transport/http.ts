@@ -55,7 +55,7 @@ export function sendHttp(url: URL, sent: HttpRequest): Promise<IncomingMessage> 
     request.on("error", reject);
     request.on("socket", (socket: Socket) => {
       if (sent.watchesSilence)
-        watchSilence(url, request, socket, () => (answer ?? request).destroy(new ServerClosedError(GONE)));
+        watchSilence(request, socket, () => (answer ?? request).destroy(new ServerClosedError(GONE)));
       if (!socket.connecting) return;
       const timer = setTimeout(() => request.destroy(connectTimeout()), CONNECT_TIMEOUT_MS);
       socket.once(isTls ? "secureConnect" : "connect", () => clearTimeout(timer));

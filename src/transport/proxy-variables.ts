@@ -15,7 +15,7 @@ const firstSet = (names: string[]): string | undefined => names.find((name) => p
 export const namesAnyProxy = (): boolean => firstSet([...FOR_HTTP, ...FOR_HTTPS, ...FOR_ALL]) !== undefined;
 
 /** Without the brackets of an IPv6 address, or the dot that may end a name. */
-export const bareHost = (host: string): string => host.replace(/^\[|\]$|\.$/g, "");
+const bareHost = (host: string): string => host.replace(/^\[|\]$|\.$/g, "");
 
 function isInRange(address: string, range: string): boolean {
   const [, base = "", bits] = /^([^/]+)(?:\/(\d+))?$/.exec(range) ?? [];
@@ -56,7 +56,7 @@ function proxyIn(variable: string): URL {
 }
 
 /** The variable whose proxy carries requests to `target`; undefined where they go directly. */
-export function proxyVariableFor(target: URL): string | undefined {
+function proxyVariableFor(target: URL): string | undefined {
   // curl never reads HTTP_PROXY. pi does, unless http_proxy is set to nothing.
   const forHttp = process.env.http_proxy === "" ? [] : FOR_HTTP;
   const variable = firstSet([...(target.protocol === "https:" ? FOR_HTTPS : forHttp), ...FOR_ALL]);

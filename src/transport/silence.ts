@@ -4,26 +4,24 @@
  */
 import type { ClientRequest } from "node:http";
 import { connect, type Socket } from "node:net";
-import { bareHost } from "./proxy-variables.ts";
 
 const SILENCE_MS = 30_000;
 
-/** A name with several addresses fails with an error for each. */
-const isRefusal = (error: Error): boolean =>
-  (error instanceof AggregateError ? error.errors : [error]).some(({ code }) => code === "ECONNREFUSED");
-
 /** Tries a fresh connection after every 30 s in which `socket` is silent, and calls `onGone` if that is refused. */
-export function watchSilence(url: URL, request: ClientRequest, socket: Socket, onGone: () => void): void {
+export function watchSilence(request: ClientRequest, socket: Socket, onGone: () => void): void {
   let trial: Socket | undefined;
   function onSilence(): void {
     socket.setTimeout(SILENCE_MS);
+    // The peer's own address, since another that has the same name may always refuse.
+    const { bytesRead, remoteAddress, remotePort } = socket;
     // A socket that we have stopped reading only looks silent.
-    if (socket.isPaused()) return;
-    const { bytesRead } = socket;
+    if (socket.isPaused() || !remotePort) return;
     trial?.destroy();
-    trial = connect(Number(url.port) || (url.protocol === "https:" ? 443 : 80), bareHost(url.hostname))
+    trial = connect(remotePort, remoteAddress)
       .on("connect", () => trial?.destroy())
-      .on("error", (error) => isRefusal(error) && socket.bytesRead === bytesRead && onGone());
+      .on("error", ({ code }: NodeJS.ErrnoException) => {
+        if (code === "ECONNREFUSED" && socket.bytesRead === bytesRead) onGone();
+      });
   }
   socket.setTimeout(SILENCE_MS).on("timeout", onSilence);
   request.once("close", () => {

@@ -14,7 +14,8 @@ export function shapeModel(model: Model<Api>, rules: Partial<ServerRules>): Mode
   };
   const shaped =
     Object.keys(compat).length > 0 ? ({ ...model, compat: { ...model.compat, ...compat } } as Model<Api>) : model;
-  return rules.replyLimit ? { ...shaped, maxTokens: Math.min(model.maxTokens, rules.replyLimit) } : shaped;
+  const maxTokens = Math.min(rules.listedReplyLimit ?? model.maxTokens, rules.replyLimit ?? Number.POSITIVE_INFINITY);
+  return maxTokens === model.maxTokens ? shaped : { ...shaped, maxTokens };
 }
 
 export function shapeRequest({ model, context, options }: ModelRequest, rules: Partial<ServerRules>): ModelRequest {

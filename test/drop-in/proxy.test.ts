@@ -2,7 +2,8 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { modelsFor } from "../../scripts/scripted/server.ts";
-import { scenario, TASK } from "../support/sandbox.ts";
+import { forward, tcpServer } from "../server/sockets.ts";
+import { sandbox, scenario, TASK } from "../support/sandbox.ts";
 
 /** A proxy that forwards plain requests and refuses to tunnel, as Squid does for any port but 443. */
 async function proxyTo(server) {
@@ -51,11 +52,59 @@ test("an https server is reached through a tunnel, so that the proxy sees no key
   expect(tunnels).toEqual([new URL(box.server.url).host]);
 });
 
-test("a host in NO_PROXY is reached directly", async () => {
+test.each(["127.0.0.1", "::1, 127.0.0.0/8"])("a host in NO_PROXY=%s is reached directly", async (list) => {
   const box = await scenario({ script: [] });
   const proxy = await proxyTo(box.server);
-  const run = await box.run([TASK], { env: { HTTP_PROXY: proxy.url, NO_PROXY: "127.0.0.1" } });
+  const run = await box.run([TASK], { env: { HTTP_PROXY: proxy.url, NO_PROXY: list } });
 
   expect(run.settled.outcome).toBe("completed");
   expect(proxy.seen.targets.size).toBe(0);
+});
+
+test("a proxy needs no scheme, gets its login, and serves for the addresses outside a range", async () => {
+  const box = await scenario({ script: [] });
+  const proxy = await proxyTo(box.server);
+  const env = { ALL_PROXY: proxy.url.replace("http://", "me:p%40ss@"), NO_PROXY: "127.1.0.0/16" };
+  const run = await box.run([TASK], { env });
+
+  expect(run.settled.outcome).toBe("completed");
+  expect(proxy.seen.sent).toContain(TASK);
+  expect(box.server.requests[0].headers["proxy-authorization"]).toBe(`Basic ${btoa("me:p@ss")}`);
+});
+
+test("http_proxy alone leaves an https address direct", async () => {
+  const [server, proxy] = await Promise.all([1, 2].map(() => tcpServer((socket) => socket.destroy())));
+  const args = ["-p", "--base-url", `https://${server.host}`, "--model", "model", "--retry-budget", "0", TASK];
+  await sandbox().exec(args, { env: { http_proxy: proxy.host } });
+
+  expect(server.sockets).not.toEqual([]);
+  expect(proxy.sockets).toEqual([]);
+});
+
+test("a SOCKS proxy carries the requests", async () => {
+  const box = await scenario({ script: [] });
+  const proxy = await tcpServer(async (socket) => {
+    for (const reply of [
+      [5, 0],
+      [5, 0, 0, 1, 0, 0, 0, 0, 0, 0],
+    ]) {
+      await once(socket, "data");
+      socket.write(Buffer.from(reply));
+    }
+    forward(socket, box.server.url);
+  });
+  const run = await box.run(["--no-window-probe", TASK], { env: { all_proxy: `socks5h://${proxy.host}` } });
+
+  expect(run).toMatchObject({ code: 0, stderr: "" });
+  expect(proxy.sockets).toHaveLength(1);
+});
+
+test("a variable that names no proxy fails the run at once, and its value is not shown", async () => {
+  const box = await scenario({ script: [] });
+  const run = await box.run([TASK], { env: { http_proxy: "socks4://me:hunter2@127.0.0.1:1" } });
+
+  expect(run.settled).toMatchObject({ outcome: "failed", failure: "network", totals: { retries: 0 } });
+  expect(run.lastError).toContain("$http_proxy must name an http, https or socks5 proxy");
+  expect(run.stdout + run.stderr).not.toContain("hunter2");
+  expect(box.server.requests).toEqual([]);
 });

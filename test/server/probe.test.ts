@@ -19,6 +19,7 @@ async function probe(pages, { id = "model", isLong = true, signal = new AbortCon
     onAnswer() {},
     isRequestLong: () => isLong,
     onLoading: () => heard.push("loading"),
+    onReplyLimit: (tokens, evidence) => heard.push(`replies of ${tokens} from ${evidence}`),
     onReplyLimitField: (field) => heard.push(field),
     onWindow: (tokens, evidence) => heard.push(`${tokens} from ${evidence}`),
   });
@@ -123,6 +124,14 @@ test.each([
   ],
 ])("reads LiteLLM's %s", async (path, data) => {
   expect((await probe({ [path]: ok({ data }) })).facts).toEqual([`8192 from ${path}`]);
+});
+
+test("the smallest reply limit of LiteLLM's deployments counts", async () => {
+  const data = [8192, null, 4096].map((max_output_tokens) => ({
+    model_name: "model",
+    model_info: { max_output_tokens },
+  }));
+  expect((await probe({ "/model/info": ok({ data }) })).facts).toEqual(["replies of 4096 from /model/info"]);
 });
 
 test("a server that answers every path alike is not taken for Ollama, and gets no POST", async () => {
