@@ -23,7 +23,9 @@ interface ErrorFields {
   $metadata?: { httpStatusCode?: number };
 }
 
-const CONNECTION_CODE = /^(ECONNREFUSED|ENOTFOUND|EAI_\w+|E(HOST|NET)UNREACH|ETIMEDOUT|UND_ERR_CONNECT_TIMEOUT)$/;
+/** Only a proxy's tunnel has a time-out for headers. */
+const CONNECTION_CODE =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_\w+|E(HOST|NET)UNREACH|ETIMEDOUT|UND_ERR_(CONNECT|HEADERS)_TIMEOUT)$/;
 
 function embeddedJson(text: string): ErrorFields | undefined {
   try {

@@ -3,6 +3,7 @@
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import type { FailureClass } from "../shapes/events.ts";
 import { waitedInVainMs } from "../transport/pages.ts";
+import { proxyVariableFor } from "../transport/proxy-variables.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
 import { type ErrorFacts, errorFacts } from "./error-facts.ts";
 import { type KnownWording, type Overflow, readWording } from "./overflow.ts";
@@ -92,6 +93,15 @@ function notFoundHint(url: URL, api: string): string {
   return ` (at ${url.origin}${url.pathname}; ${cure})`;
 }
 
+function cannotConnect(baseUrl: string, code: string): string {
+  const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
+  const proxy = url && proxyVariableFor(url);
+  const cure = proxy
+    ? `check the proxy in $${proxy}, or list the host in $no_proxy`
+    : "start the server, or correct its URL";
+  return `cannot connect to ${url?.origin ?? "the server"}: ${code}; ${cure}`;
+}
+
 export function classify(result: AttemptResult, { model, context }: ModelRequest): Failure {
   const { answered, started, refusal, thrown, interruption } = result;
   const facts = errorFacts(result);
@@ -103,8 +113,7 @@ export function classify(result: AttemptResult, { model, context }: ModelRequest
   // A proxy variable that names no proxy.
   if (thrown instanceof UsageError) return { kind: "fatal", failureClass: "network", message: thrown.message };
   if (connectionCode) {
-    const server = URL.canParse(model.baseUrl) ? new URL(model.baseUrl).origin : "the server";
-    const message = `cannot connect to ${server}: ${connectionCode}; start the server, or correct its URL`;
+    const message = cannotConnect(model.baseUrl, connectionCode);
     return {
       kind: "transient",
       failureClass: "network",

@@ -56,7 +56,7 @@ function proxyIn(variable: string): URL {
 }
 
 /** The variable whose proxy carries requests to `target`; undefined where they go directly. */
-function proxyVariableFor(target: URL): string | undefined {
+export function proxyVariableFor(target: URL): string | undefined {
   // curl never reads HTTP_PROXY. pi does, unless http_proxy is set to nothing.
   const forHttp = process.env.http_proxy === "" ? [] : FOR_HTTP;
   const variable = firstSet([...(target.protocol === "https:" ? FOR_HTTPS : forHttp), ...FOR_ALL]);

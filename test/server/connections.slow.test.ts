@@ -59,7 +59,7 @@ async function isLeftAlone(name, respond, args = []) {
 }
 
 /** With pi's own waits between retries. `spentMs` is what the run may wait before its first line. */
-async function isGivenUp(name, url, { args, env, spentMs = 0 } = {}) {
+async function isGivenUp(name, url, { args, env, spentMs = 0, cure = "start the server" } = {}) {
   const box = sandbox();
   box.config("models.json", modelsFor(url));
   const { child, done } = box.start(["-p", "--mode", "json", ...(args ?? ["--model", "scripted/model"]), TASK], {
@@ -69,7 +69,7 @@ async function isGivenUp(name, url, { args, env, spentMs = 0 } = {}) {
   const startedAt = performance.now();
   const run = await done;
   expect(run.settled, name).toMatchObject({ outcome: "failed", reason: "provider_error", failure: "network" });
-  expect(run.settled.cause, name).toContain(`cannot connect to ${url}`);
+  expect(run.settled.cause, name).toMatch(new RegExp(`cannot connect to ${url}.*${cure}`));
   expect(performance.now() - startedAt + spentMs, name).toBeLessThan(30_000);
 }
 
@@ -119,7 +119,7 @@ test("a server that is gone or never answers is told from one that is slow", asy
     isGivenUp("no end to the handshake", `https://${mute}`, {
       args: ["--model", "scripted/model", "--no-window-probe"],
     }),
-    isGivenUp("no answer to CONNECT", `https://${mute}`, { env: { https_proxy: mute } }),
+    isGivenUp("no answer to CONNECT", `https://${mute}`, { env: { https_proxy: mute }, cure: "proxy in .https_proxy" }),
     hangsOnPages("pages hang", (box) => box.flags),
     hangsOnPages("pages hang, with --base-url", (box) => ["-p", "--mode", "json", ...viaBaseUrl(box.server.url)]),
   ]);
