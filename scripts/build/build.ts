@@ -15,7 +15,8 @@ const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const TARGET = "node20";
 /** Chunks that are at least this much ours or pi's keep a source map. Maps for the libraries would take a megabyte. */
 const MAPPED_SHARE = 0.05;
-const MAPPED_SOURCES = /^(src|bin)\/|@(mariozechner|earendil-works)\/pi-(ai|agent-core|coding-agent\/dist\/core)/;
+const MAPPED_SOURCES =
+  /^(src|bin)\/|@(mariozechner|earendil-works)\/pi-((ai|agent-core)\/dist|coding-agent\/dist\/core)/;
 /** Loaded inside a `try`. */
 const OPTIONAL_MODULES = ["koffi", "@mariozechner/clipboard", "bufferutil", "utf-8-validate", "node:sqlite"];
 /** Half a megabyte of JavaScript engine behind Bedrock's proxy agent, for an HTTPS_PROXY that pi refuses at start-up. */
@@ -99,7 +100,8 @@ async function bundle(inputs: Set<string>, cache: BuildCache): Promise<Packed[]>
 
 async function withLoader(packed: Packed[]): Promise<string> {
   const spans: Record<string, [number, number]> = {};
-  let payload = "function payload() {/*";
+  // V8 skips a comment faster once it has seen a line break in it.
+  let payload = "function payload() {/*\n";
   for (const [name, base64] of packed) {
     const start = payload.length;
     payload += base64;

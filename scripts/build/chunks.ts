@@ -5,6 +5,7 @@ import { CATALOGUE_INDEX } from "../../src/engine/newer/index.ts";
 import { asJson, catalogueIndex, repricedModels } from "./catalogue.ts";
 import { ENGINES } from "./engines.ts";
 import { distOf, findLazyImports, type LazyImport } from "./lazy-imports.ts";
+import { SDK_FILES_WITHOUT_EFFECTS } from "./sdk-resources.ts";
 
 interface Entry {
   contents: string;
@@ -75,6 +76,10 @@ export function namedChunks(
         path: join(resolveDir, path),
         sideEffects: false,
       }));
+      build.onResolve({ filter: /^\..*\.mjs$/ }, ({ path, resolveDir }) => {
+        const file = join(resolveDir, path);
+        return SDK_FILES_WITHOUT_EFFECTS.test(file) ? { path: file, sideEffects: false } : undefined;
+      });
       build.onResolve({ filter: /^entry:/ }, ({ path }) => ({ path: path.slice("entry:".length), namespace: "entry" }));
       build.onLoad({ filter: /./, namespace: "entry" }, ({ path }) => entries.get(path));
       build.onLoad({ filter: /@mariozechner\/pi-ai\/dist\/models\.generated\.js$/ }, () => ({

@@ -17,7 +17,8 @@ export const THEME = "./modes/interactive/theme/theme.js";
 /** Any file of pi's coding agent. */
 export const ANY_FILE = /pi-coding-agent\/dist\//;
 /** The files of pi that every run loads. */
-export const CORE_FILES = /pi-coding-agent\/dist\/(core\/(?!keybindings)|cli\/file-processor|migrations)/;
+export const CORE_FILES =
+  /pi-coding-agent\/dist\/(core\/(?!keybindings)|cli\/file-processor|utils\/image-convert|migrations)/;
 
 /** The same in both releases. A target that starts with a dot is a file in pi's `dist`. */
 export const COMMON_LAZY_IMPORTS: Bundling["lazyImports"] = {

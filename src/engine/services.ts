@@ -26,7 +26,8 @@ export function createServices(pi: Pi, commandLine: CommandLine, cwd: string): P
     noExtensions: flags["no-extensions"],
     noSkills: flags["no-skills"],
     noPromptTemplates: flags["no-prompt-templates"],
-    noThemes: flags["no-themes"],
+    // Nothing is drawn, and looking for themes loads pi's terminal code.
+    noThemes: true,
     noContextFiles: flags["no-context-files"],
     systemPrompt: flags["system-prompt"],
     appendSystemPrompt: flags["append-system-prompt"],
