@@ -158,7 +158,11 @@ export const OWN_OPTIONS = {
   ),
   sampling: option<Record<string, unknown> | undefined>(SAMPLING, undefined, "Add these fields to every request"),
   contextWindow: option(COUNT, 0, "The model's window in tokens, in place of models.json's"),
-  compactAtTokens: option(COUNT, 200_000, "Cut the context past this size; 0 turns pruning off"),
+  compactAtTokens: option<number | undefined>(
+    COUNT,
+    undefined,
+    "Cut the context past this size; unset, 200000, and more in a window above 262144; 0 turns pruning off",
+  ),
   compactThreshold: option(PERCENT, 85, "Cut the context past this share of the window, 1 to 100; 0 counts as 1"),
   autoCompact: option(SWITCH, true, "Compact only on overflow or on request"),
   compressTool: option(SWITCH, false, "Offer the model the compress_history tool"),

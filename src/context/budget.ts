@@ -1,4 +1,4 @@
-import type { Options } from "../config/options.ts";
+import { type Options, OWN_OPTIONS } from "../config/options.ts";
 
 export interface Budget {
   window: number;
@@ -22,6 +22,8 @@ export interface BudgetInput extends Pick<Options, "compactAtTokens" | "compactT
   floor: number;
 }
 
+/** Where the user sets no size: this one up to this window, and the same share of any larger one. */
+const USUAL_CUT = { tokens: 200_000, window: 262_144 };
 const MOST_REPLY_SHARE = 1 / 4;
 const LEAST_REPLY_SHARE = 1 / 16;
 /** A ceiling that leaves less than this above the floor is raised: no turn could be made under it. */
@@ -51,14 +53,20 @@ export function budgetFor({
   compactAtTokens,
   compactThreshold,
 }: BudgetInput): Budget {
-  const chosen = Math.min(compactAtTokens || window, (window * compactThreshold) / 100);
+  const size = compactAtTokens ?? USUAL_CUT.tokens * Math.max(1, window / USUAL_CUT.window);
+  const share = (window * compactThreshold) / 100;
+  const chosen = Math.min(size || window, share);
+  const hasOwnShare = compactThreshold !== OWN_OPTIONS.compactThreshold.default;
+  const usersLimit = Math.min(compactAtTokens || window, hasOwnShare ? share : window);
   const wanted = Math.min(chosen, window - Math.min(replyLimit, window * MOST_REPLY_SHARE));
   const raised = floor + Math.min(Math.max(WORKING_ROOM, floor / 4), (window - floor) / 2);
   // Thinking cannot be switched off in the middle of a turn, so every request leaves room for it, or none does.
   const besideThinking = window - thinkingRoom - window * LEAST_REPLY_SHARE;
   const thinks = thinkingRoom > 0 && besideThinking >= floor + LEAST_WORKING_ROOM;
   const most = thinks ? besideThinking : window;
-  const ceiling = Math.floor(Math.min(most, wanted < floor + WORKING_ROOM ? Math.max(wanted, raised) : wanted));
+  // A large task gets room to work in. A limit of the user's gives way only where no turn would fit under it.
+  const least = wanted < floor + WORKING_ROOM ? raised : Math.min(raised, usersLimit);
+  const ceiling = Math.floor(Math.min(most, Math.max(wanted, least)));
   const hardLimit = Math.max(ceiling, Math.min(most, window - Math.min(replyLimit, window * LEAST_REPLY_SHARE)));
   const postponedCeiling = Math.max(ceiling, Math.min(chosen, hardLimit, window - 2 * longestReply));
   return { window, ceiling, postponedCeiling, hardLimit, leastReply: thinks ? thinkingRoom : SMALLEST_REPLY };

@@ -2,7 +2,7 @@
 import type { AgentMessage, Message } from "../shapes/types.ts";
 
 /** The `customType`s under which the session keeps such words. */
-const NOTE_TYPES = ["nudge", "resume", "finish_condition", "time_notice"];
+const NOTE_TYPES = ["nudge", "resume", "finish_condition", "time_notice", "unfinished_commands"];
 
 export const ownWordsIn = (message: AgentMessage): string | undefined =>
   message.role === "custom" && NOTE_TYPES.includes(message.customType) && typeof message.content === "string"

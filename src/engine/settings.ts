@@ -15,6 +15,7 @@ export interface Settings {
   defaultProjectTrust?: "ask" | "always" | "never";
   httpProxy?: string;
   shellPath?: string;
+  shellCommandPrefix?: string;
   cacheWarming?: string;
   codemode?: object;
   compaction?: { modelOverrides?: object; reserveTokens?: unknown; keepRecentTokens?: unknown };

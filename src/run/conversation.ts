@@ -1,30 +1,14 @@
 import type { CommandLine, Note, Prompt } from "../config/command-line.ts";
-import { isSystemUpdate } from "../context/own-words.ts";
 import type { Engine, RunningEngine } from "../engine/port.ts";
 import type { Mcp } from "../mcp/mcp.ts";
 import { warn } from "../output/streams.ts";
-import { contentText } from "../shapes/content.ts";
-import { hasFailed } from "../shapes/replies.ts";
-import type { AgentMessage, OwnTools } from "../shapes/types.ts";
+import type { OwnTools } from "../shapes/types.ts";
 import { compressTool } from "../tools/compress-history.ts";
-import { toTimerMs, within } from "../util/async.ts";
+import { toTimerMs, unlessAborted, within } from "../util/async.ts";
+import { answerEnding, lastAnswerIn } from "./answer.ts";
 import type { Ending } from "./ending.ts";
 import { Host, type RunState } from "./host.ts";
-
-/** The text of the last message, with the earlier pieces of an answer that was cut off and continued. */
-function answerEnding(history: AgentMessage[]): string {
-  const isPiece = (message: AgentMessage): boolean =>
-    message.role === "assistant"
-      ? message.stopReason === "length"
-      : message.role === "custom" && ["nudge", "resume"].includes(message.customType);
-  const messages = history.filter((message) => !hasFailed(message) && !isSystemUpdate(message));
-  const start = messages.slice(0, -1).findLastIndex((message) => !isPiece(message)) + 1;
-  const textOf = (message: AgentMessage | undefined, separator: string): string =>
-    message?.role === "assistant" ? contentText(message.content, separator) : "";
-  const pieces = messages.slice(start, -1).map((message) => textOf(message, ""));
-  const last = textOf(messages.at(-1), "\n");
-  return last && `${pieces.join("")}${last}\n`;
-}
+import { announceUnfinishedCommands, stopUnfinishedCommands } from "./unfinished-commands.ts";
 
 /** The engine with a host for its current session, which an extension may replace with another at any time. */
 export class Conversation {
@@ -59,6 +43,15 @@ export class Conversation {
     return this.settle();
   }
 
+  /** For a model that has finished: tells it once of the commands that still run, and then stops those that do. */
+  async endCommands(): Promise<Ending | undefined> {
+    const { options, emit, stop } = this.run;
+    const note = options.maxNudges > 0 && this.host.mayTakeTurn ? announceUnfinishedCommands(emit) : undefined;
+    const failure = note && (await this.ask(note));
+    if (!failure && !stop.ending) await stopUnfinishedCommands(emit);
+    return failure;
+  }
+
   async settle(): Promise<Ending | undefined> {
     for (;;) {
       const { host } = this;
@@ -68,20 +61,25 @@ export class Conversation {
   }
 
   async shutDown(): Promise<void> {
-    const seconds = this.run.options.shutdownTimeout;
-    const disposed = this.engine.shutDown().then(() => true);
+    const { options, stop } = this.run;
+    const [seconds, hurried] = [options.shutdownTimeout, stop.timeUp("shutdown")];
+    const disposed = unlessAborted(
+      this.engine.shutDown().then(() => true),
+      hurried,
+    );
     if (await (seconds > 0 ? within(toTimerMs(seconds), disposed) : disposed)) return;
-    warn(`an extension's session_shutdown handler has not ended after ${seconds} s, and is left`);
+    if (!this.engine.hasExtensions()) return;
+    const when = hurried.aborted ? "in the moment that this stop allows" : `after ${seconds} s`;
+    warn(`an extension's session_shutdown handler has not ended ${when}, and is left`);
   }
 
   /** As in pi, there is none where anything follows the model's last reply. */
   get answer(): string {
-    return answerEnding(this.host.port.history.messages);
+    return answerEnding(this.host.port.history.entries());
   }
 
   /** Passes over what an extension has added since. */
   get lastAnswer(): string {
-    const { messages } = this.host.port.history;
-    return answerEnding(messages.slice(0, messages.findLastIndex(({ role }) => role === "assistant") + 1));
+    return lastAnswerIn(this.host.port.history.entries());
   }
 }

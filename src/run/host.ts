@@ -16,6 +16,7 @@ import { type CallEnd, callModel } from "../turn/call-model.ts";
 import { createTurnParts, type TurnParts } from "../turn/parts.ts";
 import { ALREADY_RUNNING } from "../turn/transform/compaction-slot.ts";
 import { unlessAborted } from "../util/async.ts";
+import type { AssumedWindows } from "./assumed-windows.ts";
 import { crashed, type Ending } from "./ending.ts";
 import { keepHeapSmall } from "./heap.ts";
 import type { Meter } from "./meter.ts";
@@ -33,6 +34,7 @@ export interface RunState {
   systemNote?: string;
   /** By model and server. */
   beliefs: Map<string, Beliefs>;
+  assumedWindows: AssumedWindows;
   /** Called as a session is replaced or shut down, after which it emits nothing more. */
   onSessionEnd(): void;
 }
@@ -96,6 +98,11 @@ export class Host {
     if (!this.enforceLimits()) await this.port.prompt(prompt ?? { customType: "resume", content: RESUME_NOTE });
   }
 
+  /** False where asking for another turn would end the run at a limit. */
+  get mayTakeTurn(): boolean {
+    return !this.closed.aborted && !this.hasUsedAllTurns && !this.run.meter.budgetReached();
+  }
+
   /** Whether the history ends before the model's last word. */
   get isUnfinished(): boolean {
     const last = this.port.history.messages.at(-1);
@@ -155,9 +162,13 @@ export class Host {
 
   /** A turn counts as soon as it has its reply, though its tools may still be running. */
   private noteCall({ reply, giveUp }: CallEnd): void {
-    this.run.meter.lostTime.endFault();
-    if (!hasFailed(reply)) keepHeapSmall(++this.run.transcript.totals.turns);
+    const { meter, transcript, options, assumedWindows } = this.run;
+    meter.lostTime.endFault();
     if (!this.closed.aborted) this.failure = giveUp;
+    if (hasFailed(reply)) return;
+    keepHeapSmall(++transcript.totals.turns);
+    const { model } = this.port.setup;
+    if (options.contextGuard) assumedWindows.noteAnswer(model, this.turn.models.of(model).beliefs);
   }
 
   private async afterTurn(calledTools: boolean): Promise<boolean> {
@@ -167,10 +178,15 @@ export class Host {
     return this.closed.aborted;
   }
 
+  private get hasUsedAllTurns(): boolean {
+    const { options, transcript, meter } = this.run;
+    return options.maxTurns > 0 && meter.earlier.turns + transcript.totals.turns >= options.maxTurns;
+  }
+
   /** Called where another turn is due, so that a model which finishes on its last turn has still finished. */
   private enforceLimits(): boolean {
-    const { options, transcript, stop, meter } = this.run;
-    const reached = options.maxTurns > 0 && meter.earlier.turns + transcript.totals.turns >= options.maxTurns;
+    const { options, stop, meter } = this.run;
+    const reached = this.hasUsedAllTurns;
     if (reached) stop.request({ reason: "max_turns", cause: `the limit of ${options.maxTurns} turns was reached` });
     return reached || meter.enforceBudgets(this.port.setup.model);
   }

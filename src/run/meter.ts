@@ -73,7 +73,7 @@ export class Meter {
     return result;
   }
 
-  private budgetReached(): Ending | undefined {
+  budgetReached(): Ending | undefined {
     const { maxBudgetUsd, maxTotalTokens } = this.options;
     const cost = this.earlier.cost + this.totals.cost;
     const tokens = this.earlier.tokens.total + this.totals.tokens.total;

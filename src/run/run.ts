@@ -13,6 +13,7 @@ import { SETTLED_ENTRY } from "../shapes/events.ts";
 import { stopCommands } from "../tools/running.ts";
 import { unlessAborted } from "../util/async.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
+import { AssumedWindows } from "./assumed-windows.ts";
 import { Conversation } from "./conversation.ts";
 import { crashed, type Ending, FINISHED, settledEvent } from "./ending.ts";
 import type { RunState } from "./host.ts";
@@ -43,11 +44,17 @@ async function askEach(conversation: Conversation, prompts: Prompt[]): Promise<E
     const failure = await conversation.ask(prompt);
     if (failure) return failure;
   }
-  return undefined;
+  return conversation.endCommands();
+}
+
+/** For a job whose deadline came before it could open, and which exits 0 all the same. */
+async function setOldAnswerAside(path: string): Promise<void> {
+  const { AnswerFile } = await import("./job/answer-file.ts");
+  new AnswerFile(path).setAside();
 }
 
 class Run {
-  private readonly stop = new Stop();
+  private readonly stop: Stop;
   private readonly transcript: Transcript;
   private readonly state: RunState;
   private readonly mcp: Mcp;
@@ -64,6 +71,7 @@ class Run {
     const transcript = new Transcript(flags.mode === "json", options.updates);
     const onSessionEnd = (): void => transcript.closeOpenEvents();
     this.engineVersion = options.engine || OLDER_PI;
+    this.stop = new Stop(options.shutdownTimeout);
     this.transcript = transcript;
     this.mcp = new Mcp(transcript.emit, this.stop.signal);
     this.state = {
@@ -73,19 +81,23 @@ class Run {
       transcript,
       meter: new Meter(options, transcript.totals, this.stop),
       beliefs: new Map(),
+      assumedWindows: new AssumedWindows(),
       onSessionEnd,
     };
   }
 
   async execute(): Promise<number> {
-    const { stop, options, meter } = this.state;
+    const { stop, options, meter, assumedWindows } = this.state;
     if (options.timeNotice && options.deadline === 0) warn("--time-notice has no effect without --deadline");
     watchProcess(stop, options.deadline, () => this.conversation?.engine.hasExtensions() ?? true);
     const ending = await unlessAborted(this.converse().catch(this.explain), stop.timeUp("settling"));
     const { ending: decided, answer } = this.outcomeOf(meter.lostTime.blame(stop.ending ?? ending ?? FINISHED));
-    if (this.conversation) await unlessAborted(this.conversation.shutDown(), stop.timeUp("shutdown"));
+    if (decided.reason === "deadline" && !this.job && options.outputLastMessage)
+      await setOldAnswerAside(options.outputLastMessage);
+    assumedWindows.warnOfRest();
+    await this.conversation?.shutDown();
     await unlessAborted(this.mcp.close(), stop.timeUp("shutdown"));
-    if (answer && this.commandLine.flags.mode !== "json") writeOut(redact(answer));
+    if (answer && this.commandLine.flags.mode !== "json") writeOut(answer);
     const exitCode = this.conclude(decided);
     await unlessAborted(drained(), stop.timeUp("reader"));
     return exitCode;
@@ -121,7 +133,7 @@ class Run {
 
   private outcomeOf(ending: Ending): { ending: Ending; answer: string | undefined } {
     if (this.job) return this.job.end(ending);
-    return { ending, answer: ending.reason === "finished" ? this.conversation?.answer : undefined };
+    return { ending, answer: ending.reason === "finished" ? redact(this.conversation?.answer ?? "") : undefined };
   }
 
   private readonly explain = (error: unknown): Ending => {

@@ -1,15 +1,18 @@
 import { setMaxListeners } from "node:events";
 import { sourceStack } from "../output/stack.ts";
 import { onStdoutClosed, say, writeErr } from "../output/streams.ts";
-import { toTimerMs } from "../util/async.ts";
+import type { EndReason } from "../shapes/events.ts";
+import { MAX_TIMER_MS, toTimerMs } from "../util/async.ts";
 import { messageOf } from "../util/errors.ts";
 import { crashed, type Ending } from "./ending.ts";
 import { isOwnError } from "./own-error.ts";
 
-/** After a stop, when each thing is no longer waited for. The last leaves time to exit within 2 s. */
+/** After an urgent stop, when each thing is no longer waited for. The last leaves time to exit within 2 s. */
 const GRACE_MS = { extensions: 500, settling: 800, shutdown: 1200, reader: 1600 };
 
 type Stage = keyof typeof GRACE_MS;
+
+const URGENT: EndReason[] = ["signal", "deadline", "internal_error"];
 
 /** A request to end the run before the model has. The first one decides the outcome. */
 export class Stop {
@@ -17,7 +20,7 @@ export class Stop {
   private readonly controller = new AbortController();
   private readonly stages = new Map(Object.keys(GRACE_MS).map((stage) => [stage, new AbortController()]));
 
-  constructor() {
+  constructor(private readonly shutdownSeconds: number) {
     setMaxListeners(0, this.signal, ...[...this.stages.values()].map(({ signal }) => signal));
   }
 
@@ -32,14 +35,23 @@ export class Stop {
 
   request(ending: Ending): void {
     this.ending ??= ending;
-    // After ctx.abort() nothing is hurried. A slow reader of stdout is left behind only for a signal or the deadline.
-    if (ending.reason !== "extension_abort") {
+    const { reason } = ending;
+    if (URGENT.includes(reason)) {
       for (const [stage, ms] of Object.entries(GRACE_MS)) {
-        if (stage === "reader" && ending.reason !== "signal" && ending.reason !== "deadline") continue;
-        setTimeout(() => this.stages.get(stage)?.abort(), ms);
+        // A crash's account is worth a slow reader's time.
+        if (stage !== "reader" || reason !== "internal_error") this.endStage(stage, ms);
       }
+    } else if (reason !== "extension_abort" && this.shutdownSeconds > 0) {
+      // The last turn's handlers may be saving the work. One that can never end is noticed as the process goes idle.
+      const patienceMs = toTimerMs(this.shutdownSeconds);
+      for (const stage of ["extensions", "settling"] as const)
+        this.endStage(stage, patienceMs + GRACE_MS[stage]).unref();
     }
     this.controller.abort();
+  }
+
+  private endStage(stage: string, afterMs: number): NodeJS.Timeout {
+    return setTimeout(() => this.stages.get(stage)?.abort(), Math.min(afterMs, MAX_TIMER_MS));
   }
 }
 

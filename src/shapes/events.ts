@@ -163,6 +163,7 @@ export type InterventionEvent = { type: "intervention"; message: string } & (
   | { kind: "diagnosis"; requests: number; usage: Usage }
   | { kind: "refused_call"; toolName: string }
   | { kind: "time_notice"; secondsLeft: number }
+  | { kind: "unfinished_commands"; pids: number[] }
   | { kind: "command_left_running" | "command_stopped" | "service"; pid: number; log: string | null }
 );
 

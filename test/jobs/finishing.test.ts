@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readdirSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, lstatSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { textOf } from "../../scripts/scripted/chat.ts";
@@ -49,7 +49,7 @@ test("a check that passes, a file and progress change no request", async () => {
   expect([run.code, run.stdout, box.read("a.txt")]).toEqual([0, "Three.\n", "Three.\n"]);
 });
 
-test("after --max-finish-tries the run fails with the last output, and the file is left alone", async () => {
+test("after --max-finish-tries the run fails with the last output, and the earlier answer is set aside", async () => {
   const box = await scenario({ script: [] });
   box.write("a.txt", "earlier");
   const check = 'echo >> runs; echo "run $(wc -l < runs) is wrong"; false';
@@ -59,7 +59,7 @@ test("after --max-finish-tries the run fails with the last output, and the file 
   expectFailed(run, "max_finish_tries", /sent back 2 times.*run +3 is wrong$/);
   expect(run.settled.failure).toBe("unmet_condition");
   expect(box.server.requests).toHaveLength(3);
-  expect(box.read("a.txt")).toBe("earlier");
+  expect([existsSync(join(box.work, "a.txt")), box.read("a.txt.previous")]).toEqual([false, "earlier"]);
 });
 
 test("a failed check does not take the model past --max-turns", async () => {
@@ -84,10 +84,11 @@ test("a signal ends a running check with all that it started", async () => {
 test("a bad schema is refused before the first request", async () => {
   const box = await scenario({ script: [] });
   box.write("schema.json", { type: "whole number" });
-  const run = await box.run(["--output-schema", "schema.json", TASK]);
+  box.write("a.txt", "earlier");
+  const run = await box.run(["--output-schema", "schema.json", "--output-last-message", "a.txt", TASK]);
 
   expectRefused(run, /--output-schema schema\.json/, /type must be/);
-  expect([run.stdout, box.server.requests]).toEqual(["", []]);
+  expect([run.stdout, box.server.requests, box.read("a.txt")]).toEqual(["", [], "earlier"]);
 });
 
 test("the answer's file is checked at the start, and a link to it stays a link", () => {
@@ -100,6 +101,10 @@ test("the answer's file is checked at the start, and a link to it stays a link",
 
   const link = join(box.work, "link.txt");
   symlinkSync(target, link);
+  chmodSync(target, 0o600);
+  new AnswerFile(link).setAside();
+  expect(existsSync(link)).toBe(false);
   new AnswerFile(link).write("new");
   expect([lstatSync(link).isSymbolicLink(), box.read(target)]).toEqual([true, "new"]);
+  expect([statSync(target).mode & 0o777, box.read(`${target}.previous`)]).toEqual([0o600, "old"]);
 });

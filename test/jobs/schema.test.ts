@@ -26,6 +26,13 @@ test.for([
   ["a loose pattern", { pattern: "^a\\_\\-$" }, "a_-", "a"],
   ["a Unicode pattern", { pattern: "^\\p{L}$" }, "é", "1"],
   ["an inherited name", { required: ["constructor"] }, { constructor: 1 }, {}],
+  ["OpenAI's wrapper", { name: "n", strict: true, schema: BELOW_3 }, 2, 3],
+  ["a response_format", { type: "json_schema", json_schema: { name: "n", description: "d", schema: BELOW_3 } }, 2, 3],
+  ["a Responses format", { text: { format: { type: "json_schema", name: "n", schema: BELOW_3 } } }, 2, 3],
+  ["a function around it", { type: "function", function: { name: "f", parameters: BELOW_3 } }, 2, 3],
+  ["Anthropic's tool around it", { name: "f", input_schema: { ...draft("draft-04"), ...BELOW_3 } }, 2, 3],
+  ["a property named schema", { properties: { schema: BELOW_3 } }, { schema: 2 }, { schema: 3 }],
+  ["only a reference", { $ref: "#/$defs/n", $defs: { n: { type: "number" } } }, 2, "2"],
   ["a BOM, CRLF and a comment", '\uFEFF{\r\n// why\r\n"type": "null"\r\n}\r\n', null, 0],
 ])("a schema with %s tells good from bad", ([, schema, good, bad]) => {
   vi.mocked(warn).mockClear();
@@ -43,7 +50,9 @@ test.for([
   [{ $ref: "other.json" }, /can't resolve reference other\.json/],
   [{ pattern: "(" }, /Invalid regular expression/],
   [draft("draft-03"), /not one of the drafts/],
-  [{ $async: true }, /\$async/],
+  [{ total: 3 }, /would allow any answer.*"total"/],
+  [{ name: "n", strict: true }, /would allow any answer/],
+  [{ $async: true, type: "string" }, /\$async/],
   [{ description: "x".repeat(2 ** 20) }, /over the limit of 1 MB/],
 ])("bad schema %# is refused with its cause", ([schema, cause]) => {
   expect(() => load(schema)).toThrow(cause);
@@ -54,6 +63,19 @@ test("what the validator ignores is named", () => {
 
   expect(warn).toHaveBeenCalledWith(expect.stringContaining('unknown keyword: "requried"'));
   expect(warn).toHaveBeenCalledWith(expect.stringContaining('unknown format "colour"'));
+});
+
+test("a schema that only describes allows anything, and a large answer is validated", () => {
+  const words = JSON.stringify(Array(50_000).fill("some words"));
+
+  expect(load({ title: "Anything", description: "Any JSON." }).test("42").passed).toBe(true);
+  expect(load({ items: { pattern: "^(\\w+\\s?)+$" } }).test(words).passed).toBe(true);
+});
+
+test("an answer that is nested past the stack fails the schema, not the run", () => {
+  const { output } = load({ items: { $ref: "#" } }).test("[".repeat(100_000) + "]".repeat(100_000));
+
+  expect(output).toContain("could not be validated");
 });
 
 test("the errors name the allowed values, and are few", () => {
@@ -69,6 +91,12 @@ test.for([
   ['Done:\n  ~~~\n["```"]\n  ~~~\nBye.', '["```"]'],
   ["```\n1\n```\nor rather\n```JSON\n2\n```\nafter\n```sh\nnpm test\n```", "2"],
   ["```json\n[1]", "[1]"],
+  ['<think>\n```json\n{"a": 0}\n```\n</think>\n\n{"a": 1}', '{"a": 1}'],
+  ['<thinking>Hm.</thinking>[THINK]So.[/THINK]\n```json\n["</think>"]\n```', '["</think>"]'],
+  ["The template opened this.\n```\n0\n```\n</think>\n1", "1"],
+  ['{"a": "<think>b</think>"}', '{"a": "<think>b</think>"}'],
+  ["<think>\n```\n0\n```\n</think>I give up.", undefined],
+  ["<think>\n```\n0\n```\n", undefined],
   ['The answer is {"a": 1}', undefined],
   ["```\n{a: 1}\n```", undefined],
   ["", undefined],

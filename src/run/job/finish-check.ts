@@ -1,9 +1,8 @@
 import { existsSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
+import { readUserSettings } from "../../engine/settings.ts";
 import { Tail } from "../../output/command-log.ts";
-import { redact } from "../../output/secrets.ts";
 import type { ToolSettings } from "../../shapes/types.ts";
-
 import { runCommand } from "../../tools/command.ts";
 import { lastChars } from "../../util/text.ts";
 import type { Condition } from "./condition.ts";
@@ -11,8 +10,9 @@ import type { Condition } from "./condition.ts";
 /** A test runner's summary and a failure or two, which a small window still has room for. */
 const LONGEST_OUTPUT = 4000;
 
-/** Runs `command` as the model's own commands run, but for as long as it takes. */
-export function finishCheck(command: string, { pi, cwd, shellPath, commandPrefix }: ToolSettings): Condition {
+/** Runs `command` for as long as it takes. A project, trusted or not, has no say in the shell that judges it. */
+export function finishCheck(command: string, { pi, cwd }: ToolSettings): Condition {
+  const { shellPath, shellCommandPrefix: commandPrefix } = readUserSettings();
   const { shell, args } = pi.getShellConfig(shellPath);
   return {
     name: "check",
@@ -33,7 +33,7 @@ export function finishCheck(command: string, { pi, cwd, shellPath, commandPrefix
         killAfter: undefined,
         leaveAfter: undefined,
       });
-      const text = redact(stripVTControlCharacters(tail.toBuffer().toString())).trim();
+      const text = stripVTControlCharacters(tail.toBuffer().toString()).trim();
       const status = end.signal ? `was killed by ${end.signal}` : `exited with code ${end.exitCode}`;
       return {
         passed: end.exitCode === 0,

@@ -1,5 +1,7 @@
 /** What a run gains from the options for jobs: conditions on finishing, a file for the answer, restarts, progress. */
+import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { CommandLine, Prompt } from "../../config/command-line.ts";
+import { jsonLine } from "../../output/json-line.ts";
 import { Progress } from "../../output/progress.ts";
 import { redact } from "../../output/secrets.ts";
 import { say, warn } from "../../output/streams.ts";
@@ -83,7 +85,10 @@ export class Job {
       warn("--max-finish-tries has no effect without --finish-check or --output-schema");
     }
     if (job.hasCompleted) say("the job has completed already, so this is its answer again");
-    else job.ledger?.open();
+    else {
+      job.ledger?.open();
+      job.file?.setAside();
+    }
     return job;
   }
 
@@ -107,6 +112,8 @@ export class Job {
       failure = await conversation.ask(prompts[index]);
     }
     while (!failure) {
+      failure = await conversation.endCommands();
+      if (failure) break;
       const unmet = await this.unmet();
       if (unmet.length === 0) break;
       if (this.tries >= this.run.options.maxFinishTries) return outOfTries(unmet, this.tries);
@@ -119,10 +126,11 @@ export class Job {
   /** Saves the outcome, then the answer: if that fails, the next start has only the file to write. */
   end(ending: Ending): { ending: Ending; answer: string | undefined } {
     const { file, ledger } = this;
-    const answer = ending.reason === "finished" ? (ledger?.answer ?? this.finalAnswer()) : undefined;
-    if (!this.hasCompleted) ledger?.close(ending, answer);
+    const written = ending.reason === "finished" ? (ledger?.answer ?? this.finalAnswer()) : undefined;
+    if (!this.hasCompleted) ledger?.close(ending, written);
+    const answer = written && this.withoutKeys(written);
     try {
-      if (answer !== undefined) file?.write(redact(answer));
+      if (answer !== undefined) file?.write(answer);
       else if (file) warn(`${file.path} is not written, since the run did not complete`);
     } catch (error) {
       const cause = `--output-last-message ${file?.path} cannot be written: ${messageOf(error)}`;
@@ -141,12 +149,21 @@ export class Job {
     return json && "text" in json ? `${json.text}\n` : answer;
   }
 
+  /** In JSON value by value, since a key of digits may stand in a number. */
+  private withoutKeys(answer: string): string {
+    const hidden = redact(answer);
+    const json = this.run.options.outputSchema && "error" in jsonIn(hidden) ? jsonIn(answer) : undefined;
+    return json && "value" in json ? jsonLine(json.value) : hidden;
+  }
+
   /** Tests every condition, so that one try can mend them all. Empty, too, where the run is over. */
   private async unmet(): Promise<Unmet[]> {
     const unmet: Unmet[] = [];
     for (const { name, test, advice } of this.isStopped ? [] : this.conditions) {
       this.progress?.waitFor(name === "check" ? "the finish check" : "the schema");
       const finding = await test(this.conversation.lastAnswer, this.run.stop.signal);
+      // A signal that came during a slow validation is heard only in the next whole turn of the event loop.
+      await nextTurnOfLoop().then(nextTurnOfLoop);
       if (this.isStopped) return [];
       this.run.emit({ type: "finish_condition", condition: name, passed: finding.passed, output: finding.output });
       if (!finding.passed) unmet.push({ ...finding, advice });

@@ -6,6 +6,14 @@ export type JsonAnswer = { text: string; value: unknown } | { error: string };
 /** No line of JSON can look like this. */
 const FENCE_LINE = /^[ \t]*(?:`{3,}|~{3,})[^`\n]*$/m;
 
+const THINKING_TAG = String.raw`(?:\w+:)?(?:think|thinking|thought|reasoning)`;
+const THINKING_END = new RegExp(String.raw`</${THINKING_TAG}>|\[/THINK\]`, "i");
+/** A block that is never closed takes the rest. */
+const LEADING_THINKING = new RegExp(
+  String.raw`^(?:\s*(?:<${THINKING_TAG}>|\[THINK\])[^]*?(?:${THINKING_END.source}|$))+`,
+  "i",
+);
+
 function parse(text: string): JsonAnswer {
   try {
     return { text: text.trim(), value: JSON.parse(text) };
@@ -14,9 +22,19 @@ function parse(text: string): JsonAnswer {
   }
 }
 
-/** The whole answer, or else the last of its code fences that holds JSON. */
-export function jsonIn(answer: string): JsonAnswer {
-  const fenced = answer.split(FENCE_LINE).filter((_piece, index) => index % 2 === 1);
-  const readings = (fenced.length > 0 ? fenced : [answer]).map(parse);
+/** The whole text, or else the last of its code fences that holds JSON. */
+function bareOrFenced(text: string): JsonAnswer {
+  const fenced = text.split(FENCE_LINE).filter((_piece, index) => index % 2 === 1);
+  const readings = (fenced.length > 0 ? fenced : [text]).map(parse);
   return readings.findLast((reading) => "text" in reading) ?? (readings.at(-1) as JsonAnswer);
+}
+
+/** Passes over the thinking, drafts included, that a server without a reasoning parser leaves before the answer. */
+export function jsonIn(answer: string): JsonAnswer {
+  const text = answer.replace(LEADING_THINKING, "");
+  const json = bareOrFenced(text);
+  // Where the chat template opens the block, the reply holds only its end.
+  const end = THINKING_END.exec(text);
+  if (!end || ("text" in json && json.text.includes(end[0]))) return json;
+  return bareOrFenced(text.slice(end.index + end[0].length));
 }

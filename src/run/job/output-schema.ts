@@ -11,6 +11,8 @@ import { messageOf, UsageError } from "../../util/errors.ts";
 import { MEGABYTE, oneLine } from "../../util/text.ts";
 import type { Condition } from "./condition.ts";
 import { jsonIn } from "./json-answer.ts";
+import { unwrapped } from "./schema-wrapper.ts";
+import { withinCpuTime } from "./time-limit.ts";
 
 type Validator = new (options: Options) => Ajv;
 
@@ -23,6 +25,11 @@ export interface OutputSchema extends Condition {
 const SIZE_LIMIT = MEGABYTE;
 const MOST_ERRORS = 20;
 const LONGEST_ERROR = 300;
+/** Nothing else runs meanwhile, not even a signal's handler. A megabyte of JSON takes a few milliseconds. */
+const VALIDATION_MS = 1000;
+
+const TOO_HARD =
+  "the answer could not be validated: most likely a long text in it does not match its pattern, or it is nested too deeply";
 
 /** Draft 7 only added to draft 6. */
 const DRAFTS: Record<string, Validator> = {
@@ -46,6 +53,8 @@ const AJV_OPTIONS: Options = {
   strict: false,
   allErrors: true,
   ownProperties: true,
+  // Or else the compiler itself tries the patterns on the names of properties.
+  allowMatchingProperties: true,
   // Without it, 19.99 is no multiple of 0.01.
   multipleOfPrecision: 6,
   code: { regExp: Object.assign(regExp, { code: "regExp" }) },
@@ -90,7 +99,7 @@ function read(path: string): SchemaObject {
   if (stats.size > SIZE_LIMIT) throw new Error(`it is over the limit of ${SIZE_LIMIT / MEGABYTE} MB`);
   const schema = readConfigFile(path);
   if (!schema) throw new Error("it is empty");
-  return schema;
+  return unwrapped(schema);
 }
 
 /** Ajv's message leaves out which property is one too many, and which values are allowed. */
@@ -104,7 +113,9 @@ function describe({ instancePath, message, params }: ErrorObject): string {
 function errorsIn(answer: string, validate: ValidateFunction): string[] {
   const json = jsonIn(answer);
   if ("error" in json) return [`the answer is not JSON: ${json.error}`];
-  if (validate(json.value)) return [];
+  const isValid = withinCpuTime(VALIDATION_MS, () => validate(json.value));
+  if (isValid) return [];
+  if (isValid === undefined) return [TOO_HARD];
   const errors = validate.errors ?? [];
   const more = errors.length > MOST_ERRORS ? [`and ${errors.length - MOST_ERRORS} more`] : [];
   return [...errors.slice(0, MOST_ERRORS).map(describe), ...more];

@@ -56,7 +56,7 @@ export class Cuts {
   /** Before a session's first request, makes its earlier cuts again. True where its saved usage no longer holds. */
   resume(state: ModelState): boolean {
     const { contextGuard, compactAtTokens } = this.options;
-    const resumed = this.log.restore((edit) => contextGuard && (edit.clipped || compactAtTokens > 0));
+    const resumed = this.log.restore((edit) => contextGuard && (edit.clipped || compactAtTokens !== 0));
     if (resumed === "changed" && contextGuard) this.dropBoundThinking(state);
     this.continuesPrefix = resumed === "as-answered";
     return resumed === "changed" || resumed === "cut-since";
@@ -69,7 +69,7 @@ export class Cuts {
     const overflowing = refused || before.tokens > budget.hardLimit;
     const reason = refused || (overflowing && !compactsAtThreshold) ? "overflow" : "threshold";
     const ceiling = ceilingFor(before);
-    const mayPrune = this.options.compactAtTokens > 0;
+    const mayPrune = this.options.compactAtTokens !== 0;
     const elider = this.eliderFor(before);
     const situation = ({ items, overhead }: MeasuredRequest, mayCompact: boolean): Situation => ({
       items,
