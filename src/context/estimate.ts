@@ -125,7 +125,8 @@ export const plainTotal = (weight: Weight): number => KINDS.reduce((sum, kind) =
 function weigh(message: AgentMessage): Weight {
   const weight = { ...noWeight(), words: MESSAGE_FRAME };
   if ("summary" in message) return addText({ ...weight, words: MESSAGE_FRAME + CALL_FRAME }, message.summary);
-  if (message.role === "bashExecution") return addText(weight, `${message.command}\n${message.output}`);
+  if (message.role === "bashExecution")
+    return message.excludeFromContext ? noWeight() : addText(weight, `${message.command}\n${message.output}`);
   if (typeof message.content === "string") return addText(weight, message.content);
   for (const block of message.content ?? []) {
     if (block.type === "text") addText(weight, String(block.text));

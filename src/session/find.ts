@@ -52,9 +52,9 @@ export function* sessionsIn(folder: string): Generator<FoundSession> {
 
 /** The sessions of every project, from the folder that holds a folder for each. */
 export const sessionsBelow = (root: string): FoundSession[] =>
-  (existsSync(root) ? readdirSync(root, { withFileTypes: true }) : [])
-    .filter((entry) => entry.isDirectory())
-    .flatMap(({ name }) => [...sessionsIn(join(root, name))]);
+  (existsSync(root) ? readdirSync(root) : [])
+    .filter((name) => existsSync(`${join(root, name)}/`))
+    .flatMap((name) => [...sessionsIn(join(root, name))]);
 
 /** The whole id comes first, since "job-1" is also the start of "job-10". */
 export const withId = (sessions: FoundSession[], start: string): FoundSession | undefined =>
