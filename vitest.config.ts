@@ -28,6 +28,11 @@ const NEWER_ONLY = ["test/newer/**"];
 const ALL = ["test/**/*.test.ts"];
 const outside = OUTSIDE_SUITES.map((name) => `test/${name}/**`);
 const project = (name: string, test: object) => ({ extends: true as const, test: { name, ...test } });
+const outsideSuite = (name: string) => ({
+  include: [`test/${name}/**/*.test.ts`],
+  testTimeout: 900_000,
+  hookTimeout: 900_000,
+});
 const needsNode24 = { globalSetup: "test/support/install-node.ts" };
 
 export default defineConfig({
@@ -46,9 +51,8 @@ export default defineConfig({
         env: { TEST_ENGINE: NEWER_PI },
         ...needsNode24,
       }),
-      ...OUTSIDE_SUITES.map((name) =>
-        project(name, { include: [`test/${name}/**/*.test.ts`], testTimeout: 900_000, hookTimeout: 900_000 }),
-      ),
+      ...OUTSIDE_SUITES.map((name) => project(name, outsideSuite(name))),
+      project("real-newer", { ...outsideSuite("real"), env: { TEST_ENGINE: NEWER_PI } }),
     ],
   },
 });

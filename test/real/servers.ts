@@ -1,7 +1,7 @@
-/** Real servers on loopback, each for the length of one test. */
+/** Real servers on loopback. */
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -11,16 +11,28 @@ import { ROOT } from "../support/sandbox.ts";
 
 const LLAMA_SERVER = join(ROOT, ".cache/llama/env/bin/llama-server");
 const OLLAMA = join(ROOT, ".cache/ollama/bin/ollama");
+const LITELLM = join(ROOT, ".cache/litellm/env/bin");
 const START_TIMEOUT_MS = 180_000;
+/** Ollama cannot read the template in a GGUF. */
+const CHATML =
+  "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n";
+/** What LiteLLM would otherwise fetch from GitHub. */
+const LITELLM_FILES = [
+  "MODEL_COST_MAP",
+  "ANTHROPIC_BETA_HEADERS",
+  "AUTOROUTER_PRESETS",
+  "BLOG_POSTS",
+  "POLICY_TEMPLATES",
+];
 
 const execute = promisify(execFile);
 
-export const modelFile = (size) => join(ROOT, `.cache/llama/${size}.gguf`);
+export const modelFile = (name) => join(ROOT, `.cache/llama/${name}.gguf`);
 
 /** Installs and converts whichever of the parts is missing. */
 export const provide = (...parts) => execute("bash", [join(ROOT, "test/real/setup.sh"), ...parts]);
 
-async function freeAddress() {
+export async function freeAddress() {
   const placeholder = await listen(() => {});
   await placeholder.close();
   return new URL(placeholder.url);
@@ -56,8 +68,22 @@ function serverProcess(url, readyPath, program, args, env) {
       await closed;
     },
   };
-  onTestFinished(() => server.kill());
   return server;
+}
+
+async function startForThisTest(server) {
+  onTestFinished(() => server.kill());
+  await server.start();
+}
+
+/** LiteLLM's proxy, not started yet. It starts slowly, so tests share it, and the caller kills it. */
+export async function liteLlm(folder, config) {
+  const { hostname, port, origin } = await freeAddress();
+  const file = join(folder, "config.yaml");
+  writeFileSync(file, JSON.stringify(config));
+  const env = { HOME: folder, ...Object.fromEntries(LITELLM_FILES.map((name) => [`LITELLM_LOCAL_${name}`, "True"])) };
+  const args = [join(LITELLM, "litellm"), "--config", file, "--host", hostname, "--port", port];
+  return serverProcess(origin, "/health/liveliness", join(LITELLM, "python"), args, env);
 }
 
 /** `models` chooses between one model and the router. */
@@ -66,7 +92,7 @@ export async function startLlamaServer(args, models = ["--model", modelFile("135
   const threads = process.env.MODEL_THREADS ? ["--threads", process.env.MODEL_THREADS] : [];
   const fixed = [...models, ...threads, "--host", hostname, "--port", port, "--metrics", "--temp", "0"];
   const server = serverProcess(origin, "/health", LLAMA_SERVER, [...fixed, ...args]);
-  await server.start();
+  await startForThisTest(server);
 
   return Object.assign(server, {
     /** What the server itself counted since it started. */
@@ -83,8 +109,12 @@ export async function startLlamaServer(args, models = ["--model", modelFile("135
   });
 }
 
+/** Granite 4.0 350M with its own template, on one slot. */
+export const startGranite = (window) =>
+  startLlamaServer(["--ctx-size", String(window), "--parallel", "1"], ["--model", modelFile("granite")]);
+
 /** An Ollama whose one model, `smollm2`, is not loaded yet. */
-export async function startOllama(size, window, env = {}) {
+export async function startOllama(window, env = {}) {
   const { host, origin } = await freeAddress();
   const home = mkdtempSync(join(tmpdir(), "pih-ollama-"));
   onTestFinished(() => rmSync(home, { recursive: true, force: true }));
@@ -98,12 +128,11 @@ export async function startOllama(size, window, env = {}) {
     ...env,
   };
   const server = serverProcess(origin, "/api/version", OLLAMA, ["serve"], settings);
-  await server.start();
+  await startForThisTest(server);
   const command = (...args) => execute(OLLAMA, args, { env: { ...process.env, ...settings } });
-  const template = readFileSync(join(ROOT, "test/real/ollama.tmpl"), "utf8");
   // Where threads outnumber the free cores, they spend most of their time waiting for each other.
   const threads = process.env.MODEL_THREADS ? `PARAMETER num_thread ${process.env.MODEL_THREADS}\n` : "";
-  writeFileSync(join(home, "Modelfile"), `FROM ${modelFile(size)}\n${threads}TEMPLATE """${template}"""\n`);
+  writeFileSync(join(home, "Modelfile"), `FROM ${modelFile("135M")}\n${threads}TEMPLATE """${CHATML}"""\n`);
   await command("create", "smollm2", "--file", join(home, "Modelfile"));
 
   return Object.assign(server, {
@@ -116,11 +145,5 @@ export async function startOllama(size, window, env = {}) {
     },
     /** The log's lines about prompts that it cut, of which the client is never told. */
     truncations: () => server.log.match(/^.*(truncating input|context limit hit).*$/gm) ?? [],
-    /** For each request, by the log: its tokens, and how many of them came from the cache. */
-    prompts: () =>
-      [...server.log.matchAll(/loading cache slot.* prompt=(\d+) used=(\d+)/g)].map(([, tokens, cached]) => ({
-        tokens: Number(tokens),
-        cached: Number(cached),
-      })),
   });
 }

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Usage: setup.sh PART...
 # Provides each part under .cache, and does nothing for one that is current:
-#   llama.cpp   llama/env/bin/llama-server
-#   ollama      ollama/bin/ollama
-#   135M, 1.7B  llama/135M.gguf, llama/1.7B.gguf
+#   llama.cpp      llama/env/bin/llama-server
+#   ollama         ollama/bin/ollama
+#   litellm        litellm/env/bin/litellm
+#   135M, granite  llama/135M.gguf, llama/granite.gguf
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -20,18 +21,30 @@ convert() {
   recipe=$(cat "$here/convert.py" "$here/chat-template.jinja" | cksum)
   [[ -f $model && -f $model.recipe && $(<"$model.recipe") == "$recipe" ]] && return
 
-  echo "Converting SmolLM2-$1-Instruct to GGUF" >&2
-  python3 -m venv "$cache/venv"
-  "$cache/venv/bin/pip" install --quiet --disable-pip-version-check gguf==0.19.0 huggingface_hub ml_dtypes safetensors
+  echo "Converting $1 to GGUF" >&2
+  [[ -x $cache/venv/bin/pip ]] || python3 -m venv "$cache/venv"
+  "$cache/venv/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check \
+    gguf==0.19.0 huggingface_hub ml_dtypes safetensors
   "$cache/venv/bin/python" "$here/convert.py" "$1" "$cache/download" "$model.partial"
   mv "$model.partial" "$model"
   echo "$recipe" >"$model.recipe"
+}
+
+install_litellm() {
+  local venv=$root/.cache/litellm/env package="litellm[proxy]==1.108.22"
+  [[ -f $venv/.packages && $(<"$venv/.packages") == "$package" ]] && return
+
+  echo "Installing $package" >&2
+  python3 -m venv "$venv"
+  "$venv/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check "$package"
+  echo "$package" >"$venv/.packages"
 }
 
 for part; do
   case $part in
     llama.cpp) bash "$root/scripts/conda.sh" "$cache/env" "llama.cpp=*=cpu*" ;;
     ollama) bash "$root/scripts/conda.sh" "$root/.cache/ollama" "ollama=0.24.*=cpu*" ;;
+    litellm) install_litellm ;;
     *) convert "$part" ;;
   esac
 done

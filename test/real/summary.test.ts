@@ -1,10 +1,10 @@
 import { beforeAll, expect, test } from "vitest";
 import { pick, seeded } from "../../scripts/scripted/samples.ts";
 import { startRecorder } from "./recorder.ts";
-import { provide, startOllama } from "./servers.ts";
+import { provide, startGranite } from "./servers.ts";
 import { expectCompleted, isSummaryRequest, onServer, shownIn } from "./support.ts";
 
-beforeAll(() => provide("ollama", "1.7B"));
+beforeAll(() => provide("llama.cpp", "granite"));
 
 const random = seeded(1);
 const visit = () =>
@@ -12,14 +12,14 @@ const visit = () =>
   `and mended the ${pick(random, ["roof", "door", "pump", "stove"])} there.`;
 
 /** Pruning leaves prompts alone, so these force a compaction. The last is short, which leaves room for the summary. */
-const REPORTS = [22, 22, 22, 6].map(
+const REPORTS = [26, 26, 26, 6].map(
   (length, week) =>
     `Repairs of week ${week + 1}:\n${Array.from({ length }, visit).join("\n")}\n\nReply with one word: OK.`,
 );
 
-test("the model's own summary is served mostly from the cache, and then used", { timeout: 1_800_000 }, async () => {
-  const ollama = await startOllama("1.7B", 2048);
-  const { url, exchanges } = await startRecorder(ollama.url);
+test("the model's own summary is served mostly from the cache, and then used", async () => {
+  const server = await startGranite(2048);
+  const { url, exchanges } = await startRecorder(server.url);
   const args = [
     "--no-tools",
     "--compact-threshold",
@@ -38,10 +38,11 @@ test("the model's own summary is served mostly from the cache, and then used", {
   expect(summary).toContain(firstSentence.trim());
   expect(shownIn(exchanges[at + 1])).toContain(firstSentence.trim());
 
-  const { tokens, cached } = ollama.prompts()[at];
+  const { cache_n: cached, prompt_n: processed } = exchanges[at].chunks.at(-1).timings;
+  const tokens = cached + processed;
   process.stdout.write(
     `The summary request had ${tokens} tokens, ${cached} of them from the cache. It got:\n${written}\n`,
   );
   expect(cached / tokens).toBeGreaterThan(0.5);
-  expect(ollama.truncations()).toEqual([]);
+  expect((await server.figures()).refusals).toBe(0);
 });

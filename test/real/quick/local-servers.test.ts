@@ -2,12 +2,12 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { sample } from "../../scripts/scripted/samples.ts";
-import { startScriptedServer } from "../../scripts/scripted/server.ts";
-import { bash, sandbox, TASK } from "../support/sandbox.ts";
-import { startRecorder } from "./recorder.ts";
-import { modelFile, provide, startLlamaServer, startOllama } from "./servers.ts";
-import { expectCompleted, onServer, replies, shownIn, textOf } from "./support.ts";
+import { sample } from "../../../scripts/scripted/samples.ts";
+import { startScriptedServer } from "../../../scripts/scripted/server.ts";
+import { bash, sandbox, TASK } from "../../support/sandbox.ts";
+import { startRecorder } from "../recorder.ts";
+import { modelFile, provide, startLlamaServer, startOllama } from "../servers.ts";
+import { expectCompleted, onServer, replies, shownIn, textOf } from "../support.ts";
 
 beforeAll(() => provide("llama.cpp", "ollama", "135M"));
 
@@ -37,7 +37,7 @@ async function expectLongTaskRefused(server) {
 
 describe.each([
   ["llama-server", () => startLlamaServer(LLAMA_WINDOW)],
-  ["Ollama", () => startOllama("135M", WINDOW)],
+  ["Ollama", () => startOllama(WINDOW)],
 ])("%s", (_name, start) => {
   test("knows the window before the first request, just started and then warm", async () => {
     const server = await start();
@@ -103,7 +103,7 @@ test("llama.cpp's router names the window of a model that is not loaded yet", as
 });
 
 test("a long session goes on with --continue on a cold Ollama, and keeps its task", async () => {
-  const ollama = await startOllama("135M", WINDOW);
+  const ollama = await startOllama(WINDOW);
   const { url, exchanges } = await startRecorder(ollama.url);
   const box = onServer(url);
   // A scripted model with no window makes the history, about four times as long as Ollama's window.
@@ -131,7 +131,7 @@ test("a long session goes on with --continue on a cold Ollama, and keeps its tas
 });
 
 test("an Ollama that unloads its model after every request still has a known window", async () => {
-  const ollama = await startOllama("135M", WINDOW, { OLLAMA_KEEP_ALIVE: "0" });
+  const ollama = await startOllama(WINDOW, { OLLAMA_KEEP_ALIVE: "0" });
   await expectLongTaskRefused(ollama);
   await ollama.unload();
 
@@ -141,7 +141,7 @@ test("an Ollama that unloads its model after every request still has a known win
 });
 
 test("the window that another client chose on Ollama is not taken for ours", async () => {
-  const ollama = await startOllama("135M", WINDOW);
+  const ollama = await startOllama(WINDOW);
   const body = JSON.stringify({ model: "smollm2", options: { num_ctx: 8192 } });
   await fetch(`${ollama.url}/api/generate`, { method: "POST", body });
   expect(await ollama.loaded()).toMatchObject([{ context_length: 8192 }]);
@@ -149,7 +149,7 @@ test("the window that another client chose on Ollama is not taken for ours", asy
 });
 
 test("an Ollama that has no model, or is down, gets one line with its address and the cure", async () => {
-  const ollama = await startOllama("135M", WINDOW);
+  const ollama = await startOllama(WINDOW);
   const box = sandbox();
   const lines = async (...args) =>
     (await box.exec(["-p", "--base-url", ollama.url, ...args, TASK])).stderr.trimEnd().split("\n");
