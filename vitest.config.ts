@@ -9,14 +9,16 @@ const SLOW = [
   "test/**/*.slow.test.ts",
   "test/drop-in/{command-line,extensions,grammar,models,packages,proxy,resources,runs,sessions}.test.ts",
   "test/drop-in/session-id.test.ts",
-  "test/faults/{commands,config,input-limits,other-apis,retries,sessions,shared-sessions,stdio,stopping}.test.ts",
+  "test/engine/choice.test.ts",
+  "test/faults/{commands,config,extensions,input-limits,other-apis,retries,sessions,shared-sessions,stdio,stopping}.test.ts",
   "test/providers/{edited-history,faults,healthy,strict-servers}.test.ts",
   "test/report/{input,real-runs}.test.ts",
 ];
 
 /** Tests that start no engine, or choose their own, and so run once. Every other file runs on both engines. */
 const ONCE = [
-  "test/{engine,package,report,support,transport}/**",
+  "test/{package,report,support,transport}/**",
+  "test/engine/{choice,contract}.test.ts",
   "test/context/{properties,properties.slow,readings,token-estimator}.test.ts",
   "test/server/overflow.test.ts",
   "test/drop-in/grammar.test.ts",

@@ -5,7 +5,7 @@ import { CATALOGUE_INDEX } from "../../src/engine/newer/index.ts";
 import { asJson, catalogueIndex, repricedModels } from "./catalogue.ts";
 import { ENGINES } from "./engines.ts";
 import { distOf, findLazyImports, type LazyImport } from "./lazy-imports.ts";
-import { SDK_FILES_WITHOUT_EFFECTS } from "./sdk-resources.ts";
+import { SDK_FILES_WITHOUT_EFFECTS } from "./lighter-sdks.ts";
 
 interface Entry {
   contents: string;

@@ -3,7 +3,7 @@ import { basename, dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { applyPatch, parsePatch, type StructuredPatch } from "diff";
 import type { Plugin } from "esbuild";
-import { withoutUnusedResources } from "./sdk-resources.ts";
+import { lightened } from "./lighter-sdks.ts";
 
 export interface FilePatch {
   /** The patch file's path in its folder, without its ending. */
@@ -69,7 +69,7 @@ export function patchedFiles(root: string): { read(path: string): string; plugin
       build.onLoad({ filter: /node_modules\/.*\.[cm]?js$/, namespace: "file" }, ({ path }) => {
         unused.delete(relative(root, path));
         // Stack traces should name the files that are installed, not sources that were never published.
-        return { contents: withoutUnusedResources(path, read(path)).replace(/^\/\/# sourceMappingURL=.*$/m, "") };
+        return { contents: lightened(path, read(path)).replace(/^\/\/# sourceMappingURL=.*$/m, "") };
       });
       build.onEnd(({ errors }) => ({
         errors: errors.length > 0 ? [] : [...unused].map((name) => ({ text: `${name} is patched but not bundled` })),

@@ -2,6 +2,7 @@
 import type { HttpRefusal } from "../shapes/attempt.ts";
 import { explainClose } from "./closed.ts";
 import { addressOf, askModel, patientFetch } from "./network.ts";
+import { PlainHeaders, PlainResponse } from "./plain-http.ts";
 import { readErrorBody, type WatchedStream, watchStream } from "./reply-body.ts";
 
 export interface HttpFacts {
@@ -51,7 +52,8 @@ export function openExchange(onOversize: () => void, watchesSilence: boolean): E
       return new Response(refusal.body, { status, headers });
     }
     stream = watchStream(raw, onOversize);
-    return new Response(STATUSES_WITHOUT_BODY.includes(status) ? null : stream.body, { status, headers });
+    const Reply = status === 200 && init?.headers instanceof PlainHeaders ? PlainResponse : Response;
+    return new Reply(STATUSES_WITHOUT_BODY.includes(status) ? null : stream.body, { status, headers }) as Response;
   }
 
   return {

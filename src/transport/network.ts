@@ -3,6 +3,7 @@ import { Readable } from "node:stream";
 import type { ReadableStream as NodeWebStream } from "node:stream/web";
 import type { Dispatcher } from "undici";
 import { bodyOf, type HttpRequest, sendHttp } from "./http.ts";
+import { PlainHeaders } from "./plain-http.ts";
 import { namesAnyProxy, proxyFor } from "./proxy-variables.ts";
 import type { RawResponse } from "./reply-body.ts";
 import { EncodedBody } from "./request-body.ts";
@@ -51,7 +52,8 @@ export async function getPage(
   return { status: response.statusCode ?? 0, body: bodyOf(response) };
 }
 
-export const addressOf = (input: RequestInfo | URL): string => (input instanceof Request ? input.url : String(input));
+export const addressOf = (input: RequestInfo | URL): string =>
+  typeof input === "object" && "url" in input ? input.url : String(input);
 
 export async function askModel(
   input: RequestInfo | URL,
@@ -68,7 +70,7 @@ export async function askModel(
       const entries = Object.entries(headersDistinct).map(([name, values]) => [name, `${values?.join(", ")}`]);
       return {
         status,
-        headers: new Headers(entries as [string, string][]),
+        headers: new PlainHeaders(entries as [string, string][]) as unknown as Headers,
         body: bodyOf(response),
         cancel: () => response.destroy(),
       };

@@ -18,3 +18,7 @@ export const inScope = <T>(scope: RequestScope | undefined, work: () => T): T =>
 
 /** The process's global fetch. */
 export const scopedFetch: typeof fetch = (input, init) => (currentScope()?.fetch ?? patientFetch)(input, init);
+
+/** Whether a request may have an EncodedBody and PlainHeaders. An extension may have put its own fetch in the place of ours. */
+export const takesOurRequests = (): boolean =>
+  Boolean(currentScope()?.takesEncodedBody) && globalThis.fetch === scopedFetch;

@@ -2,7 +2,7 @@
 import type { OpenAICompletionsCompat } from "@mariozechner/pi-ai";
 import type { Context } from "../../shapes/types.ts";
 import { EncodedBody } from "../../transport/request-body.ts";
-import { currentScope, scopedFetch } from "../../transport/scope.ts";
+import { currentScope, takesOurRequests } from "../../transport/scope.ts";
 
 type Convert = (model: object, context: Context, compat: OpenAICompletionsCompat) => unknown[];
 
@@ -16,11 +16,9 @@ export function convertingOnce(convert: Convert): Convert {
   };
 }
 
-/** Only our own fetch takes an EncodedBody, and an extension may have put another in its place. */
 export function encodeBody(body: Record<string, unknown>): EncodedBody | string {
-  const scope = currentScope();
-  if (!scope?.takesEncodedBody || globalThis.fetch !== scopedFetch) return JSON.stringify(body);
-  return scope.historyCache?.encode(body) ?? new EncodedBody([Buffer.from(JSON.stringify(body))]);
+  if (!takesOurRequests()) return JSON.stringify(body);
+  return currentScope()?.historyCache?.encode(body) ?? new EncodedBody([Buffer.from(JSON.stringify(body))]);
 }
 
 /** Parsing all of a call's arguments again for each delta is quadratic, so it waits until someone looks. */
