@@ -23,6 +23,7 @@ const SLOWNESS_FACTOR = 3;
 const LEAST_PATIENCE_MS = 1000;
 
 const SILENCE: Fault = { failureClass: "stalled", message: "the server sent nothing" };
+const REFUSAL: Fault = { failureClass: "bad_request", message: "the server refused a request" };
 
 const toMillisecond = (seconds: number): number => Math.round(seconds * 1000) / 1000;
 
@@ -109,14 +110,13 @@ export class LostTime {
     if (fault) {
       this.book(fault, result.interruption === "stall" ? durationMs - patienceMs() : durationMs);
       if (!this.stopped.aborted) this.fault = fault;
-    } else if (result.message.stopReason !== "aborted") {
+    } else if (sent.request.isExperiment) this.book(this.fault ?? REFUSAL, durationMs);
+    else if (result.message.stopReason !== "aborted") {
       if (sent.purpose === "turn") {
         this.fault = undefined;
         speed.answered(sent, silenceMs);
       }
     } else if (this.stopped.aborted) this.book(SILENCE, result.silentMs - Math.max(LEAST_PATIENCE_MS, patienceMs()));
-    // An experiment, which hangs up at its first token.
-    else if (this.fault) this.book(this.fault, durationMs);
   }
 
   /** A broken reply is the model's own doing, and a request that is too large is cured by a cut that was due anyway. */

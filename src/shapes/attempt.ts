@@ -5,6 +5,8 @@ export interface ModelRequest {
   model: Model<Api>;
   context: Context;
   options: SimpleStreamOptions;
+  /** It is sent only to see whether the server takes it, so all of its time is lost. */
+  isExperiment?: boolean;
 }
 
 export interface MeteredRequest {

@@ -19,6 +19,16 @@ export interface ServerRules {
   replyLimitField: "max_tokens" | "max_completion_tokens";
   systemRole: "system";
   roleOrder: "alternating";
+  /** Optional fields that pi adds, and that are left out. */
+  omittedFields: string[];
+  callIds: "renumbered";
+  /** A Responses item goes without its id where the reasoning that it came with is gone. */
+  itemIds: "dropped";
+  /** The older ones become notes. */
+  mostImages: number;
+  /** Tools that are offered with a plainer schema, and those that are not offered. */
+  plainSchemas: string[];
+  omittedTools: string[];
   /** Earlier thinking is "bound" to an unedited history, or is "required" all the same. */
   thinking: "bound" | "required";
   finishReason: "omitted";

@@ -37,6 +37,7 @@ export const FAILURE_CLASSES = [
   "server_error",
   "overloaded",
   "unknown_api_error",
+  "unparsed_call",
   "broken_reply",
   "unmet_condition",
   "setup",

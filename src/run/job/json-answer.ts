@@ -1,3 +1,4 @@
+import { LEADING_THINKING, THINKING_END } from "../../shapes/think-block.ts";
 import { messageOf } from "../../util/errors.ts";
 
 /** `text` is the JSON as the model wrote it, so a number keeps all its digits. */
@@ -5,14 +6,6 @@ export type JsonAnswer = { text: string; value: unknown } | { error: string };
 
 /** No line of JSON can look like this. */
 const FENCE_LINE = /^[ \t]*(?:`{3,}|~{3,})[^`\n]*$/m;
-
-const THINKING_TAG = String.raw`(?:\w+:)?(?:think|thinking|thought|reasoning)`;
-const THINKING_END = new RegExp(String.raw`</${THINKING_TAG}>|\[/THINK\]`, "i");
-/** A block that is never closed takes the rest. */
-const LEADING_THINKING = new RegExp(
-  String.raw`^(?:\s*(?:<${THINKING_TAG}>|\[THINK\])[^]*?(?:${THINKING_END.source}|$))+`,
-  "i",
-);
 
 function parse(text: string): JsonAnswer {
   try {
