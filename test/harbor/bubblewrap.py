@@ -1,7 +1,8 @@
 """A Harbor environment that needs no container engine.
 
 Each trial gets a root folder, processes and a network of its own. The host's /usr, read-only, stands in for the
-Dockerfile's base image, and the only way out is one port that leads to the model on the host's loopback.
+Dockerfile's base image, unless that is a bare Debian. The only way out is one port that leads to the model on the
+host's loopback.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import debian
 from harbor.environments.base import BaseEnvironment, ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities
 from harbor.environments.options import EnvironmentOptions
@@ -62,10 +64,22 @@ class Bubblewrap(BaseEnvironment):
         shutil.rmtree(self._folder)
 
     def _lay_out_root(self):
-        for name in ("bin", "etc", "root", "tmp", "logs/agent", "logs/verifier", "logs/artifacts", "local/bin"):
-            (self._root / name).mkdir(parents=True)
+        (self._root / "local/bin").mkdir(parents=True)
         for name in ("tmp", "logs/agent", "logs/verifier", "logs/artifacts"):
+            (self._root / name).mkdir(parents=True)
             (self._root / name).chmod(0o1777)
+        is_debian = f"FROM {debian.IMAGE}" in self._dockerfile
+        self._base = debian.DEBIAN_ROOT if is_debian else Path("/")
+        if is_debian:
+            subprocess.run(
+                ["cp", "-a", *(it for it in self._base.iterdir() if it.name != "usr"), self._root], check=True
+            )
+        else:
+            self._borrow_the_hosts_programs()
+
+    def _borrow_the_hosts_programs(self):
+        for name in ("bin", "etc", "root"):
+            (self._root / name).mkdir()
         for name in ("lib", "lib64"):
             (self._root / name).symlink_to(f"usr/{name}")
         for program in Path("/usr/bin").iterdir():
@@ -84,8 +98,9 @@ class Bubblewrap(BaseEnvironment):
         daemon = await self._start_daemon(
             *("bwrap", "--die-with-parent", "--unshare-pid", "--unshare-net", "--json-status-fd", "1"),
             *(() if IS_ROOT else ("--unshare-user", "--uid", "0", "--gid", "0")),
-            *("--bind", self._root, "/", "--ro-bind", "/usr", "/usr", "--bind", self._root / "local", "/usr/local"),
-            *("--ro-bind-try", "/etc/alternatives", "/etc/alternatives", "--proc", "/proc", "--dev", "/dev"),
+            *("--bind", self._root, "/", "--ro-bind", self._base / "usr", "/usr"),
+            *("--bind", self._root / "local", "/usr/local", "--proc", "/proc", "--dev", "/dev"),
+            *("--ro-bind-try", self._base / "etc/alternatives", "/etc/alternatives"),
             *mounts,
             *("/usr/bin/sh", "-c", "echo ready >&2; exec /usr/bin/sleep infinity"),
             stdout=subprocess.PIPE,

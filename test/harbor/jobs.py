@@ -4,13 +4,14 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
-JOBS = ROOT / ".cache/harbor/jobs"
+JOBS = ROOT / ".cache/harbor-tests/jobs"
 BUILT = ROOT / "dist/pi-headless.cjs"
 TASKS = HERE / "tasks"
 FIXTURES = HERE / "fixtures"
@@ -21,11 +22,29 @@ KEY = "sk-scripted-0123456789"
 WITH_NODE = {"/usr/local/bin/node": NODE}
 # What Harbor's own command for pi needs, apart from pi.
 FOR_STOCK_COMMAND = {**WITH_NODE, "/usr/local/bin/stdbuf": "/usr/bin/stdbuf"}
+STOCK_PI = {
+    **FOR_STOCK_COMMAND,
+    "/usr/local/bin/pi": FIXTURES / "stock-pi",
+    "/opt/pi/node_modules": ROOT / "node_modules",
+}
+
+_PINNED = json.loads((ROOT / "package.json").read_text())["devDependencies"]
+OLDER_PI, NEWER_PI = (_PINNED[f"@{scope}/pi-coding-agent"] for scope in ("mariozechner", "earendil-works"))
 
 # Without these two, Harbor reports usage to its makers and LiteLLM downloads a price list.
 HARBOR_ENV = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
 PLAIN_OUTPUT = {"COLUMNS": "400", "TYPER_STANDARD_TRACEBACK": "1"}
 JOB_TIMEOUT_SEC = 900
+
+
+def from_typescript(path, expression):
+    """The value of an expression over the exports, `it`, of one of the project's modules."""
+    source = f"import * as it from './{path}'; console.log(JSON.stringify({expression}))"
+    return json.loads(subprocess.check_output([NODE, "--import", "tsx", "--input-type=module", "-e", source], cwd=ROOT))
+
+
+def report_on(folder):
+    return json.loads(subprocess.check_output([NODE, BUILT, "--report", "--mode", "json", folder]))["jobs"][0]
 
 
 def bash(command):
@@ -74,6 +93,10 @@ class Trial:
         return tokens_of(self.usage)
 
     @property
+    def settled(self):
+        return self.usage["metadata"]["agent_settled"]
+
+    @property
     def events(self):
         return [json.loads(line) for line in self.read("agent/pi.txt").split("\n") if line.startswith("{")]
 
@@ -90,16 +113,18 @@ def tokens_of(usage):
 
 
 def harbor(*args, env=None):
-    """The host's own keys and endpoints are kept out."""
-    return subprocess.run(
-        ["harbor", *map(str, args)],
-        env={"PATH": os.environ["PATH"], "PYTHONPATH": str(HERE), **PLAIN_OUTPUT, **HARBOR_ENV, **(env or {})},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=JOB_TIMEOUT_SEC,
-    )
+    """The host's own keys, endpoints and cache are kept out."""
+    paths = {"PATH": os.environ["PATH"], "PYTHONPATH": f"{HERE}:{os.environ['PYTHONPATH']}"}
+    with tempfile.TemporaryDirectory() as home:
+        return subprocess.run(
+            ["harbor", *map(str, args)],
+            env={"HOME": home, **paths, **PLAIN_OUTPUT, **HARBOR_ENV, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=JOB_TIMEOUT_SEC,
+        )
 
 
 @dataclass
@@ -135,18 +160,19 @@ def run_job(name, tasks, server, *flags, agent=ADAPTER, hosted=None, image=WITH_
         *("--env", "bubblewrap:Bubblewrap", "--ek", f"model_port={server.port}", "--mounts", json.dumps(mounts)),
         *(part for key, value in options.items() for part in ("--ak", f"{key}={value}")),
         *flags,
-        env={"OPENAI_API_KEY": KEY, **(env or {})},
+        # As a mirror of Node, the scripted server has nothing.
+        env={"OPENAI_API_KEY": KEY, "NODEJS_ORG_MIRROR": server.url, **(env or {})},
     )
     assert done.returncode == 0, done.stdout
     return Job(done.stdout, [Trial(result.parent) for result in sorted((JOBS / name).glob("*/result.json"))])
 
 
-def write_task(folder, instruction, check="true", agent="timeout_sec = 300", more="", build=""):
+def write_task(folder, instruction, check="true", agent="timeout_sec = 300", more="", build="", base="node:22"):
     """A task whose reward is 1 where the shell command `check` succeeds. `build` ends its Dockerfile."""
     files = {
         "instruction.md": instruction,
         "task.toml": f'schema_version = "1.0"\n[agent]\n{agent}\n{more}\n',
-        "environment/Dockerfile": f"FROM node:22-bookworm\nWORKDIR /app\nRUN chmod 777 /app\n{build}",
+        "environment/Dockerfile": f"FROM {base}\nWORKDIR /app\nRUN chmod 777 /app\n{build}",
         "tests/test.sh": f"#!/bin/bash\nif {check}; then echo 1; else echo 0; fi >/logs/verifier/reward.txt\n",
     }
     for path, text in files.items():

@@ -6,7 +6,7 @@ import { LACKS_BROWSER, openPage } from "../report/browser.ts";
 import { report } from "../report/logs.ts";
 import { ROOT, sandbox } from "../support/sandbox.ts";
 
-const folder = (job) => join(ROOT, ".cache/harbor/jobs", job);
+const folder = (job) => join(ROOT, ".cache/harbor-tests/jobs", job);
 const readJob = async (job) => (await report(sandbox(), folder(job))).jobs[0];
 
 test("stock pi's five deaths are orphaned compactions, and none is the model's", async () => {

@@ -32,10 +32,14 @@ function doubling(result) {
   return number ? bash(`echo ${number} | tee answer`) : { text: "That is all." };
 }
 
+const lookAround = (result) =>
+  result.includes("looked") ? { text: "I have." } : bash("{ id -u; command -v node curl; } >seen; echo looked");
+
 /** By a phrase of the task's instruction. */
 export const SOLVERS = {
   "one FATAL line": logDates,
   "`make` fails": longBuild,
   "/app/server.cjs": liveServer,
   "Double it": doubling,
+  "Look around": lookAround,
 };

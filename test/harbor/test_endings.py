@@ -18,14 +18,14 @@ def test_the_runner_stops_itself_short_of_the_time_out(scripted, endless_task):
     trial = run_job("deadline", endless_task, scripted({"": [KEEPS_WRITING]})).only
 
     assert (trial.reward, trial.error) == (1, None)
-    assert trial.usage["metadata"]["agent_settled"]["reason"] == "deadline"
+    assert trial.settled["reason"] == "deadline"
 
 
 def test_a_time_out_stops_the_runner_before_the_verifier_starts(scripted, endless_task):
     trial = run_job("time-out", endless_task, scripted({"": [KEEPS_WRITING]}), deadline=0).only
 
     assert (trial.reward, trial.error["exception_type"]) == (1, "AgentTimeoutError")
-    assert trial.usage["metadata"]["agent_settled"]["reason"] == "signal"
+    assert trial.settled["reason"] == "signal"
     assert trial.usage["n_input_tokens"] > 0
 
 
@@ -50,7 +50,7 @@ def test_a_runner_whose_shell_was_killed_does_not_run_on_beside_the_verifier(scr
     trial = run_job("shell-killed", endless_task, scripted({"": [kills_the_shell, KEEPS_WRITING]}), deadline=0).only
 
     assert (trial.reward, trial.error["exception_type"]) == (1, "NonZeroAgentExitCodeError")
-    assert trial.usage["metadata"]["agent_settled"]["reason"] == "signal"
+    assert trial.settled["reason"] == "signal"
 
 
 def refusal(status, message):
@@ -125,6 +125,6 @@ def test_a_server_that_falls_silent_is_a_stall(scripted, tmp_path):
 def test_a_missing_key_is_an_authentication_error(scripted, tmp_path):
     task = write_task(tmp_path, "Anything.")
 
-    trial = run_job("no-key", task, scripted(), hosted="groq/llama-3.3-70b-versatile", env={"OPENAI_API_KEY": ""}).only
+    trial = run_job("no-key", task, scripted(), hosted="groq/openai/gpt-oss-120b", env={"OPENAI_API_KEY": ""}).only
 
     assert trial.error["exception_type"] == "AgentAuthenticationError"

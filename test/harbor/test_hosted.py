@@ -1,54 +1,62 @@
-"""Models of pi's own catalogue. An extension points the provider at the scripted server."""
+"""Models of pi's own providers. An extension points the provider at the scripted server."""
 
 import pytest
-from jobs import DONE, KEY, bash, counted, run_job, write_task
+from jobs import DONE, KEY, NEWER_PI, OLDER_PI, bash, counted, report_on, run_job, write_task
 
-# Its row in pi 0.73.1's catalogue.
-KNOWN, KNOWN_WINDOW, KNOWN_PRICES = "groq/llama-3.3-70b-versatile", 131_072, (0.59, 0.79)
+# Its row in pi 1.11.0's catalogue, where it is Groq's default.
+KNOWN, KNOWN_WINDOW, KNOWN_PRICES = "groq/openai/gpt-oss-120b", 131_072, (0.33, 0.17, 0.71)
 
 
 @pytest.fixture
 def run(scripted, tmp_path):
-    def run_hosted(name, model, **options):
+    def run_hosted(name, model, provider="groq", key="GROQ_API_KEY", **options):
         server = scripted({"": [bash("true"), DONE]})
         redirect = tmp_path / "redirect.ts"
-        redirect.write_text(f'export default (pi) => pi.registerProvider("groq", {{ baseUrl: "{server.url}/v1" }});')
+        redirect.write_text(
+            f'export default (pi) => pi.registerProvider("{provider}", {{baseUrl: "{server.url}/v1"}});'
+        )
         task = write_task(tmp_path / "task", "Do little.")
-        job = run_job(name, task, server, hosted=model, env={"GROQ_API_KEY": KEY}, extensions=redirect, **options)
+        env = {key: KEY, "OPENAI_API_KEY": "another vendor's"}
+        job = run_job(name, task, server, hosted=model, env=env, extensions=redirect, **options)
         assert job.only.error is None
-        return job, server.requests()
+        requests = server.requests()
+        assert {request["headers"]["authorization"] for request in requests} == {f"Bearer {KEY}"}
+        return job, requests
 
     return run_hosted
+
+
+def cost_of(requests, fresh_price, cached_price, output_price):
+    prompt, cached, output = counted(requests)
+    return pytest.approx(((prompt - cached) * fresh_price + cached * cached_price + output * output_price) / 1e6)
 
 
 def test_a_catalogue_model_keeps_its_window_and_prices_where_only_the_reply_limit_is_given(run):
     job, requests = run("hosted-known", KNOWN, max_tokens=900)
 
-    prompt, cached, output = counted(requests)
-    assert job.only.usage["cost_usd"] == pytest.approx(
-        ((prompt - cached) * KNOWN_PRICES[0] + output * KNOWN_PRICES[1]) / 1e6
-    )
-    assert job.only.of("context_status")[-1]["window"] == KNOWN_WINDOW
-    assert (requests[0]["maxTokens"], requests[0]["headers"]["authorization"]) == (900, f"Bearer {KEY}")
+    assert job.only.usage["cost_usd"] == cost_of(requests, *KNOWN_PRICES)
+    assert (job.only.of("context_status")[-1]["window"], requests[0]["maxTokens"]) == (KNOWN_WINDOW, 900)
     assert "Assumed" not in job.output
 
 
-def test_a_model_newer_than_the_catalogue_runs_with_a_warning_and_no_made_up_cost(run):
+@pytest.mark.parametrize(("engine", "reply_limit"), [(OLDER_PI, 32_000), (NEWER_PI, 65_536)])
+def test_a_model_newer_than_the_catalogue_gets_the_runners_assumptions_and_no_made_up_cost(run, engine, reply_limit):
     # Part of a known id, which pi alone would take for that model.
-    job, requests = run("hosted-new", "groq/llama-3.3")
+    job, requests = run(f"hosted-new-{engine}", "groq/openai/gpt-oss:high", version=engine)
 
-    assert {request["body"]["model"] for request in requests} == {"llama-3.3"}
-    assert "groq/llama-3.3 is not in pi's catalogue. Assumed: a window of 128,000 tokens" in job.output
-    assert "a reply limit of 16,384 tokens" in job.output
-    assert (job.only.of("context_status")[-1]["window"], requests[0]["maxTokens"]) == (128_000, 16_384)
+    assert {(it["body"]["model"], it["body"]["reasoning_effort"]) for it in requests} == {("openai/gpt-oss", "high")}
+    assert "is not in pi's catalogue. Assumed: the window of the provider's default model" in job.output
+    assert requests[0]["maxTokens"] == reply_limit
     assert job.only.usage["cost_usd"] is None
+    (row,) = report_on(job.only.folder)["trials"]
+    assert (row["window"], row["windowAssumed"]) == (KNOWN_WINDOW, True)
 
 
-def test_what_is_stated_about_a_new_model_is_used_and_not_warned_of(run):
+def test_what_is_stated_about_a_new_model_is_used_at_a_provider_that_pi_names_otherwise(run):
     facts = {"context_window": 500_000, "max_tokens": 40_000, "price_input": 2, "price_output": 10}
-    job, requests = run("hosted-described", "groq/llama-9", **facts)
 
-    prompt, _, output = counted(requests)
-    assert job.only.usage["cost_usd"] == pytest.approx((prompt * 2 + output * 10) / 1e6)
+    job, requests = run("hosted-described", "nvidia_nim/meta/llama-9", "nvidia", "NVIDIA_NIM_API_KEY", **facts)
+
+    assert job.only.usage["cost_usd"] == cost_of(requests, 2, 2, 10)
     assert (job.only.of("context_status")[-1]["window"], requests[0]["maxTokens"]) == (500_000, 40_000)
-    assert "Assumed: no thinking level (thinking); that it takes images." in job.output
+    assert "Assumed" not in job.output

@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-from jobs import BUILT, DONE, NODE, bash, run_job, write_task
+from jobs import BUILT, DONE, NODE, bash, report_on, run_job, write_task
 
-VERSION = subprocess.run([NODE, BUILT, "--version"], capture_output=True, text=True, check=True).stdout.strip()
+VERSION = subprocess.check_output([NODE, BUILT, "--engine", "latest", "--version"], text=True).strip()
 NODE_OFF_PATH = {"/opt/node": NODE}
 
 
@@ -50,13 +50,16 @@ def test_a_node_binary_that_does_not_run_there_is_named(server, task, tmp_path):
 
 def test_alpines_package_manager_supplies_node(server, task, program):
     stand_in = program("apk", '[ "$*" = "add --no-cache nodejs" ] && ln -s /opt/node /usr/local/bin/node')
+    musl = program("ldd", "echo 'musl libc (x86_64)' >&2; exit 1")
+    image = {**NODE_OFF_PATH, "/usr/local/bin/apk": stand_in, "/usr/local/bin/ldd": musl}
 
-    assert run_job("node-from-apk", task, server, image={**NODE_OFF_PATH, "/usr/local/bin/apk": stand_in}).rewards == [
-        1
-    ]
+    job = run_job("node-from-apk", task, server, image=image)
+
+    assert job.rewards == [1]
+    assert "the image has musl" in job.output
 
 
-def test_nvm_supplies_node_where_the_images_own_is_too_old(server, task, program):
+def test_nvm_supplies_node_where_the_images_own_is_too_old_and_the_host_cannot_download(server, task, program):
     pretend = """Object.defineProperty(process.versions, "node", { value: "18.19.0" });"""
     nvm = program("nvm.sh", "PATH=$HOME/.nvm/bin:$PATH; nvm() { ln -sf /opt/node ~/.nvm/bin/node; }; npm() { :; }")
     stand_ins = {
@@ -77,7 +80,9 @@ def test_with_neither_node_nor_a_network_the_error_says_what_to_do(server, task,
     trial = run_job("node-missing", task, server, image={"/usr/local/bin/curl": offline}).only
 
     assert trial.error["exception_type"] == "NetworkConnectionError"
-    assert "--ak node_binary=FILE" in trial.error["exception_message"]
+    cause = report_on(trial.folder)["trials"][0]["cause"]
+    assert "--ak node_binary=FILE" in cause
+    assert "the site answered 404" in cause
 
 
 def test_another_bundle_is_uploaded_and_must_be_the_version_asked_for(server, task, tmp_path):
@@ -85,7 +90,7 @@ def test_another_bundle_is_uploaded_and_must_be_the_version_asked_for(server, ta
 
     trial = run_job("other-bundle", task, server, bundle=tmp_path / "other.cjs", version=VERSION).only
 
-    assert "other.cjs is 0.73.1+headless.9.9.9" in trial.error["exception_message"]
+    assert "the file is 0.73.1+headless.9.9.9" in trial.error["exception_message"]
 
 
 def test_skip_install_runs_the_copy_in_the_image(server, task):

@@ -1,21 +1,20 @@
 """Our options, and those that the adapter inherits from Harbor's Pi agent."""
 
-import json
 import os
 import re
 import shlex
-import subprocess
 
 import pytest
 from jobs import (
     ADAPTER,
-    BUILT,
     DONE,
     KEY,
-    NODE,
+    NEWER_PI,
+    OLDER_PI,
     TASKS,
     bash,
     counted,
+    from_typescript,
     harbor,
     run_job,
     tokens_of,
@@ -29,13 +28,10 @@ HARBORS_OWN = {"base-url", "model-api"}
 
 def own_options():
     """Every option of the built file's table, as `name: value label`, which is empty for a switch."""
-    source = "import { OWN_OPTIONS as all, flagName } from './src/config/options.ts';"
-    source += "console.log(JSON.stringify(Object.entries(all).map(([key, { type }]) => [flagName(key), type.label])))"
-    listed = subprocess.check_output(
-        [NODE, "--import", "tsx", "--input-type=module", "-e", source], cwd=BUILT.parents[1]
-    )
+    labels = "Object.entries(it.OWN_OPTIONS).map(([key, { type }]) => [it.flagName(key), type.label])"
+    listed = from_typescript("src/config/options.ts", labels)
     left_out = NOT_ABOUT_A_RUN | HARBORS_OWN
-    return {flag.replace("-", "_"): label for flag, label in json.loads(listed) if flag not in left_out}
+    return {flag.replace("-", "_"): label for flag, label in listed if flag not in left_out}
 
 
 def text_of(message):
@@ -51,7 +47,7 @@ def test_every_run_option_is_an_agent_option_that_reaches_the_runner(scripted, t
         "COMMAND": "ls",
         "FILE": "answer.txt",
         "JSON": '{"seed": 7}',
-        "0.73.1|1.10.0": "1.10.0",
+        f"{OLDER_PI}|{NEWER_PI}|latest": "latest" if switches else OLDER_PI,
     }
     options = {name: samples[label] for name, label in own_options().items() if name != "output_schema"}
     prices = {"price_input": 0.001, "price_output": 0.001}
@@ -62,7 +58,7 @@ def test_every_run_option_is_an_agent_option_that_reaches_the_runner(scripted, t
 
     assert (trial.reward, trial.error) == (1, None)
     assert len(options) >= 20
-    command = re.search(r"--print .*", trial.read("trial.log"))[0]
+    command = re.search(r"--engine \S+ --print .*", trial.read("trial.log"))[0]
     for name, value in options.items():
         flag = name.replace("_", "-")
         assert {True: f"--{flag} ", False: f"--no-{flag} "}.get(value, f"--{flag} {shlex.quote(str(value))}") in command
@@ -93,7 +89,7 @@ def test_thinking_skills_max_turns_and_the_reply_limit_reach_the_model(scripted,
     job = run_job("pi-options", task, server, "--skill", skill.parent, thinking="high", max_turns=3, max_tokens=777)
 
     assert (job.only.reward, job.only.error) == (1, None)
-    assert job.only.usage["metadata"]["agent_settled"]["reason"] == "max_turns"
+    assert job.only.settled["reason"] == "max_turns"
     first, _, _ = server.requests()
     assert (first["body"]["reasoning_effort"], first["maxTokens"]) == ("high", 777)
     assert "Counts sheep by the dozen" in text_of(first["body"]["messages"][0])

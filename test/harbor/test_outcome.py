@@ -6,7 +6,7 @@ import re
 import pytest
 from harbor.models.agent.context import AgentContext
 from harbor.models.trial.error_policy import ERROR_POLICIES
-from jobs import ROOT, tokens_of
+from jobs import ROOT, from_typescript, tokens_of
 from pi_headless_harbor import PiHeadless
 from pi_headless_harbor.outcome import error_class
 
@@ -18,24 +18,17 @@ DIAGNOSIS = {"type": "intervention", "kind": "diagnosis", "requests": 2, "usage"
 
 def documented_endings():
     """Each class of failure in the manual's table, with the rest of its row."""
-    rows = re.findall(
-        r"^\| (`.+`) \|.*\| `(\w+Error)` \| (.+) \|$", (ROOT / "docs/harbor.md").read_text(), re.MULTILINE
-    )
-    return {name: (error, rest.split(" | ")) for names, error, rest in rows for name in re.findall(r"`(\w+)`", names)}
+    rows = re.findall(r"^\| (`.+) \| `(\w+Error)` \| (.+) \|$", (ROOT / "docs/harbor.md").read_text(), re.MULTILINE)
+    return {name: (error, fate) for names, error, fate in rows for name in re.findall(r"`(\w+)`", names)}
 
 
-def failure_classes():
-    union = re.search(r"type FailureClass =(.+?);", (ROOT / "src/shapes/events.ts").read_text(), re.DOTALL)[1]
-    return re.findall(r'"(\w+)"', union)
-
-
-@pytest.mark.parametrize("failure", failure_classes())
+@pytest.mark.parametrize("failure", from_typescript("src/shapes/events.ts", "it.FAILURE_CLASSES"))
 def test_the_manual_agrees_with_the_adapter_and_with_harbors_policy(failure):
     error = error_class({"failure": failure, "cause": "429 rate limit: Your credit balance is too low"}).__name__
     policy = ERROR_POLICIES[error]
 
-    answers = ["yes" if it else "no" for it in (policy.should_retry, policy.should_grade, policy.has_valid_reward)]
-    assert documented_endings()[failure] == (error, answers)
+    fates = {"retried": policy.should_retry, "graded": policy.should_grade, "counted": policy.has_valid_reward}
+    assert documented_endings()[failure] == (error, ", ".join(fate for fate in fates if fates[fate]) or "dropped")
 
 
 @pytest.fixture

@@ -4,17 +4,14 @@ import shutil
 
 import pytest
 from harbor.utils.trajectory_validator import TrajectoryValidator
-from jobs import FIXTURES, FOR_STOCK_COMMAND, ROOT, TASKS, counted, run_job
+from jobs import FIXTURES, OLDER_PI, STOCK_PI, TASKS, counted, run_job
 
 LOG_TASK = TASKS / "log-dates"
 THRESHOLD = 15_000
 FIVE_TRIALS = ("--n-attempts", 5, "--n-concurrent", 2)
 PRICES = {"price_input": 3, "price_cache_read": 0.3, "price_output": 15}
-STOCK_PI = {
-    **FOR_STOCK_COMMAND,
-    "/usr/local/bin/pi": FIXTURES / "stock-pi",
-    "/opt/pi/node_modules": ROOT / "node_modules",
-}
+# For the jobs that are set beside stock pi's. The others run on the newer engine.
+AS_STOCK = {"version": OLDER_PI, **PRICES}
 
 
 @pytest.fixture
@@ -60,7 +57,7 @@ def test_stock_pi_dies_of_the_compacting_extension_in_every_trial(server):
 
 
 def test_pi_headless_survives_the_same_extension_in_every_trial(server):
-    job = run_job("headless-compact", LOG_TASK, server, *FIVE_TRIALS, extensions=FIXTURES / "compact.ts", **PRICES)
+    job = run_job("headless-compact", LOG_TASK, server, *FIVE_TRIALS, extensions=FIXTURES / "compact.ts", **AS_STOCK)
 
     assert job.rewards == [1] * 5
     requests = server.requests()
@@ -85,7 +82,7 @@ def test_summaries_that_were_cut_off_are_counted_and_their_digests_shown(scripte
 
 
 def test_pruning_finishes_every_trial_with_its_peaks_capped(server):
-    job = run_job("headless-prune", LOG_TASK, server, *FIVE_TRIALS, compact_at_tokens=THRESHOLD, **PRICES)
+    job = run_job("headless-prune", LOG_TASK, server, *FIVE_TRIALS, compact_at_tokens=THRESHOLD, **AS_STOCK)
 
     assert job.rewards == [1] * 5
     requests = server.requests()

@@ -3,6 +3,7 @@
 import shlex
 import time
 import uuid
+from dataclasses import dataclass
 from typing import Any, override
 
 from harbor.agents.installed.base import NonZeroAgentExitCodeError, with_prompt_template
@@ -12,16 +13,25 @@ from harbor.models.agent.context import AgentContext
 from harbor.models.trajectories import Trajectory
 
 from pi_headless_harbor.deadline import agent_timeout, deadline_within
-from pi_headless_harbor.install import FOLDER, LAUNCHER, PACKAGED_BUNDLE, install_runner
+from pi_headless_harbor.engines import NEWER, OWN_VERSION_MARK, engine_named
+from pi_headless_harbor.install import FOLDER, LAUNCHER, PACKAGED_BUNDLE, install_runner, setup_error
 from pi_headless_harbor.mcp import mcp_json
-from pi_headless_harbor.models import PI_PROVIDER_NAMES, catalogue_ids, define_new_model, stated_facts
+from pi_headless_harbor.models import assumptions, catalogue_ids, split_thinking_level, stated_facts
 from pi_headless_harbor.options import PiHeadlessOptions, runner_flags
 from pi_headless_harbor.outcome import add_experiments, error_class, find_settled, use_totals
 from pi_headless_harbor.process import RemoteRun
+from pi_headless_harbor.providers import hosted_model
 from pi_headless_harbor.trajectory import NumberedEntries, describe_cuts, mark_cuts
 
 # An environment that no longer answers must not hold up a cancellation for ever.
 STOP_TIMEOUT_SEC = 30
+
+
+@dataclass(frozen=True)
+class ModelSetup:
+    flags: list[str]
+    env: dict[str, str]
+    models_json: dict[str, Any] | None = None
 
 
 class PiHeadless(Pi):
@@ -31,29 +41,46 @@ class PiHeadless(Pi):
 
     _steps_begun = 0
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # The option names a pi. Harbor is to record the runner's version, which it reads where this is None.
+        self._version = None
+
     @staticmethod
     @override
     def name() -> str:
         return "pi-headless"
 
     @property
-    def _program(self) -> str:
-        return "pi-headless" if self._skip_install else LAUNCHER
+    def _engine(self) -> str:
+        """Harbor installs the newest pi unless it is told otherwise."""
+        variable = self._extra_env.get("PI_HEADLESS_ENGINE") or self._extra_env.get("PI_HEADLESS_CATALOGUE")
+        return next(iter(self.options.engines_asked_for()), None) or engine_named(variable or NEWER)
+
+    @property
+    def _program(self) -> list[str]:
+        return ["pi-headless" if self._skip_install else LAUNCHER, "--engine", self._engine]
 
     @override
     def get_version_command(self) -> str:
-        return f"{self._program} --version"
+        return shlex.join([*self._program, "--version"])
 
     @override
     async def install(self, environment: BaseEnvironment) -> None:
-        bundle = self.options.bundle or PACKAGED_BUNDLE
-        if not bundle.is_file():
-            raise RuntimeError(f"{bundle} is missing, as after an editable install. Pass --ak bundle=FILE.")
-        await install_runner(self, environment, bundle, self.options.node_binary)
-        version = self.parse_version((await self.exec_as_agent(environment, self.get_version_command())).stdout)
-        if self._version not in (None, "latest", version):
-            raise RuntimeError(f"Version {self._version} was asked for, but {bundle} is {version}.")
-        self._version = version
+        bundle, mirror = self.options.bundle or PACKAGED_BUNDLE, self._get_env("NODEJS_ORG_MIRROR")
+        await install_runner(self, environment, bundle, self.options.node_binary, mirror)
+        self._version = self.parse_version((await self.exec_as_agent(environment, self.get_version_command())).stdout)
+
+    @override
+    async def setup(self, environment: BaseEnvironment) -> None:
+        await super().setup(environment)
+        asked, found = self.options.version, self._version
+        if not asked or not found or asked in ("latest", found):
+            return
+        if OWN_VERSION_MARK in asked:
+            raise setup_error(f"Version {asked} was asked for, but the file is {found}.")
+        if asked != (pi := found.partition(OWN_VERSION_MARK)[0]):
+            self.logger.warning("pi-headless does not hold pi %s, and runs pi %s in its place.", asked, pi)
 
     @override
     @with_prompt_template
@@ -63,28 +90,25 @@ class PiHeadless(Pi):
         self._steps_begun += 1
         run = RemoteRun(f"{FOLDER}/run-{uuid.uuid4().hex}")
         sessions = str(self.environment_logs_dir / self._SESSIONS_DIRECTORY)
-        env = dict(self.model_connection.env)
-        if self.model_connection.provider == "anthropic" and (token := self._get_env("ANTHROPIC_OAUTH_TOKEN")):
-            env["ANTHROPIC_OAUTH_TOKEN"] = token
 
         await self.exec_as_root(environment, f"mkdir -p {run.folder} && chmod 1777 {run.folder}")
         await self.exec_as_agent(environment, f"mkdir -p {shlex.quote(sessions)}")
         if skills := self._build_register_skills_command():
             await self.exec_as_agent(environment, skills)
         self._session_usage_start = await self._session_positions(environment) if self._resume else {}
-        model_flags, models_json = await self._choose_model(environment, env)
-        program = [self._program]
-        if models_json:
-            await self._write_custom_models_json(environment, models_json)
+        model = await self._set_up_model(environment)
+        program, env = self._program, model.env
+        if model.models_json:
+            await self._write_custom_models_json(environment, model.models_json)
         if self.mcp_servers:
             await self._write_mcp_config(environment)
             env |= self.mcp_header_env.env
-        if models_json or self.mcp_servers:
+        if model.models_json or self.mcp_servers:
             program = ["env", f"PI_CODING_AGENT_DIR={_REMOTE_PI_CONFIG_DIR}", *program]
         extension_flags = await self._upload_extensions(environment, run)
         prompt, stdin = await self._hand_over(instruction, environment, run)
 
-        argv = [*program, "--print", "--mode", "json", "--session-dir", sessions, *model_flags, *extension_flags]
+        argv = [*program, "--print", "--mode", "json", "--session-dir", sessions, *model.flags, *extension_flags]
         argv += await self._upload_texts(environment, run)
         argv += self._session_flags(step)
         argv += runner_flags(self.options, self._deadline(environment, step, time.monotonic() - began))
@@ -109,39 +133,44 @@ class PiHeadless(Pi):
         except Exception as error:
             self.logger.warning("pi-headless could not be stopped, and may still be running: %s", error)
 
-    async def _choose_model(
-        self, environment: BaseEnvironment, env: dict[str, str]
-    ) -> tuple[list[str], dict[str, Any] | None]:
-        """The flags that name the model, and the models.json that describes it, if it needs one."""
+    async def _set_up_model(self, environment: BaseEnvironment) -> ModelSetup:
         if not self.model_name:
             raise ValueError("pi-headless needs a model: pass -m provider/model.")
-        provider, model_id = self._parse_model_name(self.model_name)
-        provider = self.model_connection.provider or provider
+        return self._custom_endpoint() or await self._hosted_model(environment)
+
+    def _custom_endpoint(self) -> ModelSetup | None:
+        connection = self.model_connection
+        # An Azure account always has an address of its own, and pi's provider takes it from a variable.
+        is_azure_account = connection.provider == "azure" and "AZURE" in (connection.base_url_source_name or "")
+        if is_azure_account and not (self.options.model_api or connection.model_api_format):
+            return None
+        model_id = connection.model_id or ""
+        if not (models_json := self._build_custom_models_json(connection, model_id)):
+            return None
+        ((provider, endpoint),) = models_json["providers"].items()
+        endpoint["models"][0].update(stated_facts(self.options))
+        return ModelSetup(["--provider", provider, "--model", model_id], dict(connection.env), models_json)
+
+    async def _hosted_model(self, environment: BaseEnvironment) -> ModelSetup:
+        model = hosted_model(self.model_connection, self._engine, self._get_env, self._model_api_key_name)
         facts = stated_facts(self.options)
-
-        if models_json := self._build_custom_models_json(self.model_connection, model_id):
-            ((provider, endpoint),) = models_json["providers"].items()
-            endpoint["models"][0].update(facts)
-            return ["--provider", provider, "--model", model_id], models_json
-        if provider is None or self.skip_model_parsing:
+        if model.provider is None or self.skip_model_parsing:
             if facts.keys() - {"contextWindow"}:
-                raise ValueError(f"max_tokens, compat and prices need a provider, and {model_id} names none.")
-            return ["--model", model_id], None
+                raise ValueError(f"max_tokens, compat and prices need a provider, and {model.id} names none.")
+            return ModelSetup(["--model", model.id], model.env)
 
-        provider = PI_PROVIDER_NAMES.get(provider, provider)
-        catalogue = f"--catalogue {self.options.catalogue} " if self.options.catalogue else ""
-        list_models = f"{self._program} --no-approve --no-extensions {catalogue}--list-models 2>&1"
-        listing = await self.exec_as_agent(environment, list_models, env=env)
-        known = catalogue_ids(listing.stdout or "", provider)
-        changes: dict[str, Any] | None = None
+        model_id, level = split_thinking_level(model.id)
+        flags = ["--provider", model.provider, "--model", model_id, *(("--thinking", level) if level else ())]
+        list_models = shlex.join([*self._program, "--no-approve", "--no-extensions", "--list-models"])
+        listing = await self.exec_as_agent(environment, f"{list_models} 2>&1", env=model.env)
+        known = catalogue_ids(listing.stdout or "", model.provider)
         # No model is listed for an unknown provider or without a key. The runner says which it is.
-        if known and model_id not in known:
-            model, assumptions = define_new_model(model_id, self.options)
-            self.logger.warning("%s is not in pi's catalogue. Assumed: %s.", self.model_name, "; ".join(assumptions))
-            changes = {"models": [model]}
-        elif known and facts:
-            changes = {"modelOverrides": {model_id: facts}}
-        return ["--provider", provider, "--model", model_id], {"providers": {provider: changes}} if changes else None
+        if not known or (model_id in known and not facts):
+            return ModelSetup(flags, model.env)
+        if model_id not in known and (assumed := assumptions(facts)):
+            self.logger.warning("%s is not in pi's catalogue. Assumed: %s.", self.model_name, "; ".join(assumed))
+        # An id that is listed here, even with no facts, is not taken as a pattern for another model.
+        return ModelSetup(flags, model.env, {"providers": {model.provider: {"modelOverrides": {model_id: facts}}}})
 
     @override
     def _build_mcp_config(self) -> dict[str, Any]:

@@ -2,19 +2,9 @@
 
 from typing import Any
 
+from harbor.agents.installed.pi import _PI_THINKING_CHOICES
+
 from pi_headless_harbor.options import PiHeadlessOptions
-
-# Providers that Harbor and pi call by different names.
-PI_PROVIDER_NAMES = {
-    "gemini": "google",
-    "moonshot": "moonshotai",
-    "openai-responses": "openai",
-    "vercel_ai_gateway": "vercel-ai-gateway",
-}
-
-# What pi takes for a model that states neither.
-DEFAULT_WINDOW = 128_000
-DEFAULT_MAX_TOKENS = 16_384
 
 
 def stated_facts(options: PiHeadlessOptions) -> dict[str, Any]:
@@ -41,19 +31,17 @@ def catalogue_ids(listing: str, provider: str) -> set[str]:
     return {row[1] for row in rows if len(row) > 1 and row[0] == provider}
 
 
-def define_new_model(model_id: str, options: PiHeadlessOptions) -> tuple[dict[str, Any], list[str]]:
-    """A definition, and what it assumes. Without one, pi would charge the prices of another model."""
-    facts = stated_facts(options)
-    level = options.reasoning_effort
-    model = {"id": model_id, "reasoning": level not in (None, "off"), "input": ["text", "image"], **facts}
-    if level in ("xhigh", "max"):
-        model["thinkingLevelMap"] = {level: level}
+def split_thinking_level(model_id: str) -> tuple[str, str | None]:
+    """pi reads `id:high` as a model and a level."""
+    name, _, level = model_id.rpartition(":")
+    return (name, level) if name and level in _PI_THINKING_CHOICES else (model_id, None)
+
+
+def assumptions(facts: dict[str, Any]) -> list[str]:
+    """What the runner has to assume about a model that pi does not know, with the options that would state it."""
     assumed = {
-        "contextWindow": f"a window of {DEFAULT_WINDOW:,} tokens (context_window)",
-        "maxTokens": f"a reply limit of {DEFAULT_MAX_TOKENS:,} tokens (max_tokens)",
+        "contextWindow": "the window of the provider's default model (context_window)",
+        "maxTokens": "the reply limit of the provider's default model (max_tokens)",
         "cost": "no prices, and so no cost (price_input, price_output)",
     }
-    assumptions = [text for fact, text in assumed.items() if fact not in facts]
-    if level is None:
-        assumptions.append("no thinking level (thinking)")
-    return model, [*assumptions, "that it takes images"]
+    return [text for fact, text in assumed.items() if fact not in facts]

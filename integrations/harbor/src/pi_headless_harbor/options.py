@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from harbor.agents.installed.pi import PiOptions
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt, model_validator
 
+from pi_headless_harbor.engines import engine_named, engine_of_version
+
 
 def _existing_file(path: Path) -> Path:
     if not path.expanduser().is_file():
@@ -36,6 +38,7 @@ def _option(description: str) -> Any:
 HostFile = Annotated[Path, AfterValidator(_existing_file)]
 Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Engine = Annotated[str, AfterValidator(engine_named)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_parsed)]
 Names = Annotated[list[str], BeforeValidator(_split_at_commas)]
 Text = Annotated[str, BeforeValidator(_as_written), Field(min_length=1)]
@@ -45,6 +48,7 @@ class RunnerOptions(BaseModel):
     """Each is the flag of the same name. None leaves the runner's default."""
 
     deadline: Amount | None = _option("Stop after this many seconds, if the time-out is later.")
+    time_notice: bool | None = _option("Tell the model how much time it has left.")
     max_repeats: Count | None = _option("Stop after this many rounds of the same calls and results.")
     max_budget_usd: Amount | None = _option("Start no request once this much is spent.")
     max_total_tokens: Count | None = _option("Start no request once this many tokens are used.")
@@ -56,8 +60,6 @@ class RunnerOptions(BaseModel):
     sampling: JsonObject | None = _option("Fields to add to every request, such as temperature.")
     tools: Names | None = _option("Offer only these tools, or +name and -name; comma-separated.")
     exclude_tools: Names | None = _option("Never offer these tools; comma-separated.")
-    engine: str | None = _option("The pi that runs: 0.73.1, or latest or any 1.x for the newer.")
-    catalogue: str | None = _option("Another name for engine.")
     exit_zero: bool | None = _option("Exit 0 after a model error, as pi does.")
     updates: Literal["merged", "all", "none"] | None = _option("Streaming updates in pi.txt.")
     stdin: bool | None = _option("Pass the instruction on stdin, not as an argument.")
@@ -81,6 +83,9 @@ class RunnerOptions(BaseModel):
 
 
 class PiHeadlessOptions(PiOptions, RunnerOptions):
+    version: str | None = _option("pi's version. One before 0.74.0 takes the older engine, any other the newer.")
+    engine: Engine | None = _option("In place of version: 0.73.1, or latest or any 1.x for the newer pi.")
+    catalogue: Engine | None = _option("Another name for engine.")
     max_tokens: PositiveInt | None = _option("The model's reply limit in tokens.")
     price_input: Amount | None = _option("USD for a million input tokens.")
     price_output: Amount | None = _option("USD for a million output tokens.")
@@ -102,6 +107,15 @@ class PiHeadlessOptions(PiOptions, RunnerOptions):
         if any(price is not None for price in prices) and None in (self.price_input, self.price_output):
             raise ValueError("a cost needs both price_input and price_output")
         return self
+
+    @model_validator(mode="after")
+    def _engine_is_one(self) -> Self:
+        if len(self.engines_asked_for()) > 1:
+            raise ValueError("version, engine and catalogue must name the same pi")
+        return self
+
+    def engines_asked_for(self) -> set[str]:
+        return set(filter(None, (self.engine, self.catalogue, self.version and engine_of_version(self.version))))
 
 
 def _flag_value(value: object) -> str:

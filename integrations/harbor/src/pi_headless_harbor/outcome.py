@@ -26,6 +26,7 @@ ERRORS: dict[str, ErrorClass] = {
     "server_error": errors.ApiInternalServerError,
     "overloaded": errors.ApiOverloadedError,
     "unknown_api_error": errors.UnknownApiError,
+    "unparsed_call": errors.UnknownApiError,
 }
 
 
