@@ -10,6 +10,7 @@ import type { Beliefs } from "../server/beliefs.ts";
 import type { Emit } from "../shapes/events.ts";
 import { hasFailed } from "../shapes/replies.ts";
 import { makeBuiltinSafe } from "../tools/builtins.ts";
+import { keepingOrder } from "../tools/call-order.ts";
 import { guardCalls } from "../tools/guarded-calls.ts";
 import { LoopGuard } from "../tools/loop-guard.ts";
 import { type CallEnd, callModel } from "../turn/call-model.ts";
@@ -61,6 +62,7 @@ export class Host {
     [this.closed, this.turn] = [closed, turn];
     const { emit } = port;
     const stopWaiting = stop.timeUp("extensions");
+    const inOrder = keepingOrder();
     const loops = new LoopGuard(options, emit, (cause) => stop.request({ reason: "max_repeats", cause }));
     const timeNotice = options.timeNotice && options.deadline > 0 ? new TimeNotice(port, options.deadline) : undefined;
 
@@ -82,7 +84,10 @@ export class Host {
       onCrash: (error) => {
         this.failure = crashed(error);
       },
-      guardTool: (tool) => guardCalls(tool, { strict: options.strictCalls, emit, stopWaiting }),
+      guardTool: (tool) => {
+        const guarded = guardCalls(tool, { strict: options.strictCalls, emit, stopWaiting });
+        return options.safeTools ? inOrder(guarded) : guarded;
+      },
       beforeEvent: (event) => loops.observe(event),
       adaptBuiltin: (tool) =>
         options.safeTools && makeBuiltinSafe(tool, { ...port.config.tools, bashTimeout: options.bashTimeout, emit }),

@@ -81,7 +81,7 @@ describe("a service started in the background", () => {
     );
     chmodSync(box.write("start", "#!/bin/bash\nsleep 300 &\necho $! > $NAME.pid\nsleep 300\n"), 0o755);
     box.write("start-node.sh", `${node} service.cjs &\nsleep 300\n`);
-    const run = await box.run(["--bash-timeout", "1", TASK]);
+    const run = await box.run(["--bash-timeout", "0.3", TASK]);
     const services = await Promise.all(names.map((name) => pidIn(box, `${name}.pid`)));
 
     const left = interventions(run, "command_left_running");
@@ -104,7 +104,7 @@ describe("a service started in the background", () => {
     ];
     const box = await scenario({ script });
     box.write("worker.sh", "echo $$ > $1.pid; exec sleep 300");
-    await box.run(["--bash-timeout", "1", TASK]);
+    await box.run(["--bash-timeout", "0.3", TASK]);
     const workers = await Promise.all(names.map((name) => pidIn(box, `${name}.pid`)));
 
     await until(() => !workers.some(isRunning));
