@@ -20,6 +20,12 @@ type Execute = ReturnType<PiTools["createBashToolDefinition"]>["execute"];
 
 const nearestFolder = (path: string): string => (existsSync(`${path}/.`) ? path : nearestFolder(dirname(path)));
 
+/**
+ * Nobody is there to close an editor. EDITOR is the last that programs ask, so that one which the command or git's
+ * configuration chooses still comes first.
+ */
+const withoutEditor = (env = process.env): NodeJS.ProcessEnv => ({ ...env, VISUAL: undefined, EDITOR: "true" });
+
 /** Emits the event for a command that did more than exit, and returns what the model should be told. */
 function announce(end: CommandEnd, { leaveAfter, emit }: BashSetup): string | undefined {
   const { state, pid, signal, log = null, ports = [] } = end;
@@ -58,8 +64,8 @@ export function safeBash(setup: BashSetup): Execute {
     const exec: BashOperations["exec"] = async (command, _cwd, { onData, signal, timeout, env }) => {
       const { shell, args } = setup.pi.getShellConfig(setup.shellPath);
       const limits = { killAfter: timeout && timeout > 0 ? timeout : undefined, leaveAfter: setup.leaveAfter };
-      const text = call[1].command;
-      const end = await runCommand({ shell, args: [...args, command], text, cwd, env, onData, signal, ...limits });
+      const setting = { shell, args: [...args, command], cwd, env: withoutEditor(env) };
+      const end = await runCommand({ ...setting, ...limits, text: call[1].command, onData, signal });
       const note = announce(end, setup);
       if (note) notes.push(note);
       // pi's tool knows these two by their messages.

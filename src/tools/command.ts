@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
@@ -7,6 +7,7 @@ import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import { Tail } from "../output/command-log.ts";
 import { toTimerMs, within } from "../util/async.ts";
 import { hasProcessFrom } from "./background.ts";
+import { firstToBeKilled } from "./memory-rank.ts";
 import { type OutputPipe, OutputPipes } from "./output-pipe.ts";
 import { kill } from "./processes.ts";
 import { relayToLog } from "./relay.ts";
@@ -40,8 +41,10 @@ export interface CommandEnd {
   ports?: number[];
 }
 
-/** Pipes that are still open this long after the shell's exit are held by something in the background. */
+/** Pipes that are still open and silent this long after the shell's exit are held by something in the background. */
 const PIPE_GRACE_MS = 100;
+/** What goes on writing for longer is a service. */
+const LATE_OUTPUT_MS = 1500;
 
 const shells = new Set<number>();
 const outputPipes = new OutputPipes();
@@ -54,7 +57,8 @@ function start({ shell, args, cwd, env }: Command, pipe: OutputPipe | undefined)
   const output = pipe?.writeFd ?? "pipe";
   try {
     stdin ??= openSync(devNull, "r+");
-    return spawn(shell, args, { cwd, env, detached: true, stdio: [stdin, output, output] });
+    const stdio: StdioOptions = [stdin, output, output];
+    return firstToBeKilled(() => spawn(shell, args, { cwd, env, detached: true, stdio }));
   } finally {
     if (pipe) closeSync(pipe.writeFd);
   }
@@ -68,6 +72,16 @@ function statusLine(child: ChildProcess, pid: number): Promise<string | undefine
       resolve(running.has(pid) ? line : undefined);
     });
   });
+}
+
+/** Waits for what the shell's children still write after it, as `tee` does in `exec > >(tee log)`. */
+async function lastOutput(closed: Promise<unknown[]>, writes: () => number): Promise<void> {
+  for (let waited = 0, seen = -1; seen !== writes() && waited < LATE_OUTPUT_MS; waited += PIPE_GRACE_MS) {
+    seen = writes();
+    if (await within(PIPE_GRACE_MS, closed)) return;
+    // On a busy machine the timer can fire before the last output is read.
+    await nextTurnOfLoop();
+  }
 }
 
 export async function runCommand(command: Command): Promise<CommandEnd> {
@@ -93,7 +107,9 @@ async function follow(child: ChildProcess, pipes: Readable[], command: Command):
   const closed = Promise.all([child, ...pipes].map((part) => new Promise((resolve) => part.on("close", resolve))));
 
   const recent = new Tail();
+  let writes = 0;
   const onData = (data: Buffer): void => {
+    writes++;
     recent.add(data);
     command.onData(data);
   };
@@ -115,8 +131,7 @@ async function follow(child: ChildProcess, pipes: Readable[], command: Command):
   if (state === "left-running") child.unref();
   else {
     if (state !== "exited") kill(-pid);
-    // On a busy machine the timer can fire before the last output is read.
-    if ((await within(PIPE_GRACE_MS, closed)) === undefined) await nextTurnOfLoop();
+    await lastOutput(closed, () => writes);
   }
   for (const pipe of pipes) pipe.off("data", onData);
   const open = pipes.filter((pipe) => !pipe.readableEnded && !pipe.destroyed);
