@@ -97,7 +97,6 @@ export interface Pi {
   createRuntime: typeof createAgentSessionRuntime;
   createEventStream(): AssistantMessageEventStream;
   openPort(setup: PortSetup): SessionPort;
-  resolveReadPath(argument: string, cwd: string): string;
   attachImage(path: string, autoResize: boolean): Promise<Prompt>;
   /** Null for an image that cannot be read. */
   resizeImage(image: ImageContent, model: object | undefined): Promise<Omit<ImageContent, "type"> | null>;

@@ -1,6 +1,7 @@
 import type { AgentSession } from "@mariozechner/pi-coding-agent";
 import type { RetryPolicy } from "../shapes/attempt.ts";
 import type { Api, Model, ThinkingLevel, ToolSettings } from "../shapes/types.ts";
+import { lookalike, namedPath } from "../util/named-path.ts";
 import { factsAbout } from "./model-facts.ts";
 import type { Models, Pi, PortSetup } from "./pi.ts";
 import type { Attachments, ModelFacts, SessionConfig } from "./port.ts";
@@ -29,7 +30,8 @@ export class PiSessionConfig implements SessionConfig {
   get attachments(): Attachments {
     const { pi, tools } = this;
     return {
-      locate: (argument) => pi.resolveReadPath(argument, process.cwd()),
+      locate: (argument) =>
+        lookalike(argument, process.cwd(), pi.tools.resolveReadPath) ?? namedPath(argument, process.cwd()),
       readImage: async (path) =>
         (await pi.tools.imageTypeOf(path)) ? pi.attachImage(path, tools.resizeImages) : undefined,
     };

@@ -41,6 +41,9 @@ export interface PiTools
     PiExports,
     | "createBashToolDefinition"
     | "createEditToolDefinition"
+    | "createFindToolDefinition"
+    | "createGrepToolDefinition"
+    | "createLsToolDefinition"
     | "createReadToolDefinition"
     | "createWriteToolDefinition"
     | "getShellConfig"
@@ -50,7 +53,8 @@ export interface PiTools
   normalizeToLF(text: string): string;
   /** Takes raw control characters in strings, but never completes text that was cut off. */
   parseJsonWithRepair(json: string): unknown;
-  resolveToCwd(path: string, cwd: string): string;
+  /** Tries other spellings of the name, such as plain spaces for odd ones. */
+  resolveReadPath(path: string, cwd: string): string;
 }
 
 /** What `mcp` builds on. The engine supplies it. */

@@ -51,7 +51,13 @@ export function guardCalls(tool: AgentTool, { strict, emit, stopWaiting }: CallG
     async execute(id, params, signal, onUpdate) {
       if (strict && mayHoldMarker(params)) await refuseMarker(tool.name, params, emit);
       if (signal?.aborted) throw new Error("Operation aborted");
-      const result = await unlessAborted(Promise.resolve(tool.execute(id, params, signal, onUpdate)), stopWaiting);
+      let isOver = false;
+      // An update that comes once the loop has ended would crash pi 0.73.1.
+      const update: typeof onUpdate = onUpdate && ((partial) => (isOver ? undefined : onUpdate(partial)));
+      const running = Promise.resolve(tool.execute(id, params, signal, update));
+      const result = await unlessAborted(running, stopWaiting).finally(() => {
+        isOver = true;
+      });
       if (!result) throw new Error(stopWaiting.aborted ? "Operation aborted" : "The tool returned no result");
       if (!Array.isArray(result.content)) throw new Error("The tool's result has no list of content");
       // A copy, since a note may be added to it and a tool may return one object every time.

@@ -1,9 +1,12 @@
 import { PhotonImage } from "@silvia-odwyer/photon-node";
 
-export function stripedPng(width, height) {
+function striped(width, height) {
   const pixels = Uint8Array.from({ length: width * height * 4 }, (_, at) => (at % 4 === 3 ? 255 : (at >> 6) % 256));
-  return Buffer.from(new PhotonImage(pixels, width, height).get_bytes());
+  return new PhotonImage(pixels, width, height);
 }
+
+export const stripedPng = (width, height) => Buffer.from(striped(width, height).get_bytes());
+export const stripedJpeg = (width, height) => Buffer.from(striped(width, height).get_bytes_jpeg(80));
 
 /** The width and height of each image in a chat-completions request. */
 export const imageSizes = (body) =>

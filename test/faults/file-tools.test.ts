@@ -176,7 +176,7 @@ describe("edit", () => {
 
   const LOOSE_QUOTES = ["area = x²  \nsay(“hi”)\nﬁn — ½\n", [['say("hi")', "say()"]], "area = x²  \nsay()\nﬁn — ½\n"];
 
-  test("changes no byte outside the match, or is refused", async () => {
+  test("changes no byte outside the match, and refuses only where it would have to", async () => {
     const outcomes = await applyAll({
       "loose quotes": LOOSE_QUOTES,
       "loose match inside a line": ["x² + “a” + y³\n", [['"a"', "b"]], "x² + b + y³\n"],
@@ -197,6 +197,8 @@ describe("edit", () => {
       "binary bytes": [latin1("\x00\xff\xfename\x80"), [["name", "title"]], latin1("\x00\xff\xfetitle\x80")],
     });
 
+    const refusals = outcomes.filter(({ refused }) => refused).map(({ name }) => name);
+    expect(refusals).toEqual(["a match inside a ligature", "Latin-1", "binary bytes"]);
     for (const { name, refused, bytes, before, after } of outcomes)
       expect.soft(bytes, name).toBe(refused ? before : after);
   });

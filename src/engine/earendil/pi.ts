@@ -7,7 +7,10 @@ import { migrateSessionEntries, SessionManager } from "earendil-dist/core/sessio
 import { createBashToolDefinition } from "earendil-dist/core/tools/bash.js";
 import { createEditToolDefinition } from "earendil-dist/core/tools/edit.js";
 import { normalizeForFuzzyMatch, normalizeToLF } from "earendil-dist/core/tools/edit-diff.js";
-import { resolveReadPath, resolveToCwd } from "earendil-dist/core/tools/path-utils.js";
+import { createFindToolDefinition } from "earendil-dist/core/tools/find.js";
+import { createGrepToolDefinition } from "earendil-dist/core/tools/grep.js";
+import { createLsToolDefinition } from "earendil-dist/core/tools/ls.js";
+import { resolveReadPath } from "earendil-dist/core/tools/path-utils.js";
 import { createReadToolDefinition } from "earendil-dist/core/tools/read.js";
 import { createWriteToolDefinition } from "earendil-dist/core/tools/write.js";
 import { migrateAuthToAuthJson, runMigrations } from "earendil-dist/migrations.js";
@@ -26,6 +29,9 @@ export const pi: Pi = {
   tools: forPort({
     createBashToolDefinition,
     createEditToolDefinition,
+    createFindToolDefinition,
+    createGrepToolDefinition,
+    createLsToolDefinition,
     createReadToolDefinition,
     createWriteToolDefinition,
     getShellConfig,
@@ -33,7 +39,7 @@ export const pi: Pi = {
     normalizeForFuzzyMatch,
     normalizeToLF,
     parseJsonWithRepair,
-    resolveToCwd,
+    resolveReadPath,
   } satisfies Record<keyof Pi["tools"], unknown>),
   SessionManager: forPort(SessionManager),
   migrateSessionEntries: forPort(migrateSessionEntries),
@@ -43,7 +49,6 @@ export const pi: Pi = {
   createRuntime: forPort(createAgentSessionRuntime),
   createEventStream: forPort(createAssistantMessageEventStream),
   openPort: (setup) => new EarendilPort(setup),
-  resolveReadPath,
   // The session resizes a prompt's images, once it knows the model.
   attachImage: (path) => processFileArguments([path], { autoResizeImages: false }),
   resizeImage: ({ data, mimeType }, model: ModelWithLimits | undefined) =>

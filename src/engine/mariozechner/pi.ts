@@ -6,7 +6,10 @@ import { migrateSessionEntries, SessionManager } from "mariozechner-dist/core/se
 import { createBashToolDefinition } from "mariozechner-dist/core/tools/bash.js";
 import { createEditToolDefinition } from "mariozechner-dist/core/tools/edit.js";
 import { normalizeForFuzzyMatch, normalizeToLF } from "mariozechner-dist/core/tools/edit-diff.js";
-import { resolveReadPath, resolveToCwd } from "mariozechner-dist/core/tools/path-utils.js";
+import { createFindToolDefinition } from "mariozechner-dist/core/tools/find.js";
+import { createGrepToolDefinition } from "mariozechner-dist/core/tools/grep.js";
+import { createLsToolDefinition } from "mariozechner-dist/core/tools/ls.js";
+import { resolveReadPath } from "mariozechner-dist/core/tools/path-utils.js";
 import { createReadToolDefinition } from "mariozechner-dist/core/tools/read.js";
 import { createWriteToolDefinition } from "mariozechner-dist/core/tools/write.js";
 import { migrateAuthToAuthJson, runMigrations } from "mariozechner-dist/migrations.js";
@@ -23,6 +26,9 @@ export const pi: Pi = {
   tools: {
     createBashToolDefinition,
     createEditToolDefinition,
+    createFindToolDefinition,
+    createGrepToolDefinition,
+    createLsToolDefinition,
     createReadToolDefinition,
     createWriteToolDefinition,
     getShellConfig,
@@ -30,7 +36,7 @@ export const pi: Pi = {
     normalizeForFuzzyMatch,
     normalizeToLF,
     parseJsonWithRepair,
-    resolveToCwd,
+    resolveReadPath,
   },
   SessionManager,
   migrateSessionEntries,
@@ -40,7 +46,6 @@ export const pi: Pi = {
   createRuntime: createAgentSessionRuntime,
   createEventStream: createAssistantMessageEventStream,
   openPort: (setup) => new MariozechnerPort(setup),
-  resolveReadPath,
   attachImage: (path, autoResizeImages) => processFileArguments([path], { autoResizeImages }),
   resizeImage: (image) => resizeImage(image),
   killCommands: killTrackedDetachedChildren,
