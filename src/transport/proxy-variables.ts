@@ -10,9 +10,12 @@ const SCHEMES = ["http:", "https:", "socks:", "socks5:", "socks5h:"];
 /** For every kind of proxy but an https one. */
 const DEFAULT_PORT = "1080";
 
-const firstSet = (names: string[]): string | undefined => names.find((name) => process.env[name]?.trim());
+type Variables = NodeJS.ProcessEnv;
 
-export const namesAnyProxy = (): boolean => firstSet([...FOR_HTTP, ...FOR_HTTPS, ...FOR_ALL]) !== undefined;
+const firstSet = (names: string[], env: Variables): string | undefined => names.find((name) => env[name]?.trim());
+
+export const namesAnyProxy = (): boolean =>
+  firstSet([...FOR_HTTP, ...FOR_HTTPS, ...FOR_ALL], process.env) !== undefined;
 
 /** Without the brackets of an IPv6 address, or the dot that may end a name. */
 const bareHost = (host: string): string => host.replace(/^\[|\]$|\.$/g, "");
@@ -35,13 +38,13 @@ function covers(entry: string, target: URL): boolean {
   return `.${host}`.endsWith(`.${bareHost(name).replace(/^\*?\./, "")}`);
 }
 
-function isExempt(target: URL): boolean {
-  const list = (process.env.no_proxy || process.env.NO_PROXY || "").trim().toLowerCase();
+function isExempt(target: URL, env: Variables): boolean {
+  const list = (env.no_proxy || env.NO_PROXY || "").trim().toLowerCase();
   return list === "*" || list.split(/[\s,]+/).some((entry) => covers(entry, target));
 }
 
-function proxyIn(variable: string): URL {
-  const value = process.env[variable]?.trim() ?? "";
+function proxyIn(variable: string, env: Variables): URL {
+  const value = env[variable]?.trim() ?? "";
   const address = value.includes("://") ? value : `http://${value}`;
   const url = URL.canParse(address) ? new URL(address) : undefined;
   // The value is not repeated, since it may hold a password.
@@ -51,19 +54,18 @@ function proxyIn(variable: string): URL {
   keepSecret(url.password, `$${variable}`);
   // A URL forgets a port that is its scheme's default.
   if (url.protocol !== "https:" && !url.port && !/:80(\/|$)/.test(address)) url.port = DEFAULT_PORT;
-  if (url.protocol === "socks5h:") url.protocol = "socks5:";
   return url;
 }
 
 /** The variable whose proxy carries requests to `target`; undefined where they go directly. */
-export function proxyVariableFor(target: URL): string | undefined {
+export function proxyVariableFor(target: URL, env: Variables = process.env): string | undefined {
   // curl never reads HTTP_PROXY. pi does, unless http_proxy is set to nothing.
-  const forHttp = process.env.http_proxy === "" ? [] : FOR_HTTP;
-  const variable = firstSet([...(target.protocol === "https:" ? FOR_HTTPS : forHttp), ...FOR_ALL]);
-  return variable && !isExempt(target) ? variable : undefined;
+  const forHttp = env.http_proxy === "" ? [] : FOR_HTTP;
+  const variable = firstSet([...(target.protocol === "https:" ? FOR_HTTPS : forHttp), ...FOR_ALL], env);
+  return variable && !isExempt(target, env) ? variable : undefined;
 }
 
-export function proxyFor(target: URL): URL | undefined {
-  const variable = proxyVariableFor(target);
-  return variable ? proxyIn(variable) : undefined;
+export function proxyFor(target: URL, env: Variables = process.env): URL | undefined {
+  const variable = proxyVariableFor(target, env);
+  return variable ? proxyIn(variable, env) : undefined;
 }

@@ -9,7 +9,8 @@ export function agentOf({ href, username, password }: URL): Dispatcher {
   const agent =
     agents.get(href) ??
     new ProxyAgent({
-      uri: href,
+      // undici always lets a SOCKS proxy resolve the name, and has one scheme for it.
+      uri: href.replace(/^socks5h:/, "socks5:"),
       // undici itself sends no name that lacks a password.
       token: username ? `Basic ${Buffer.from(login).toString("base64")}` : undefined,
       // As curl does, only https is tunnelled: many proxies refuse CONNECT to other ports.

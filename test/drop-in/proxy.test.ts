@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { modelsFor } from "../../scripts/scripted/server.ts";
+import { bedrock } from "../providers/apis/bedrock.ts";
 import { forward, tcpServer } from "../server/sockets.ts";
 import { sandbox, scenario, TASK } from "../support/sandbox.ts";
 
@@ -79,6 +80,27 @@ test("http_proxy alone leaves an https address direct", async () => {
 
   expect(server.sockets).not.toEqual([]);
   expect(proxy.sockets).toEqual([]);
+});
+
+test.for([
+  ["through a proxy that has no scheme", "127.1.0.0/16", /^CONNECT 127/],
+  ["directly, inside a range of NO_PROXY", "127.0.0.0/8", /^$/],
+])("Bedrock, which has a client of its own, is reached %s", async ([, NO_PROXY, proxyHears]) => {
+  let heard = "";
+  const server = await tcpServer((socket) => socket.destroy());
+  const proxy = await tcpServer((socket) =>
+    socket.once("data", (data) => {
+      heard += data;
+      socket.destroy();
+    }),
+  );
+  const box = sandbox();
+  box.config("models.json", modelsFor(`https://${server.host}`, {}, { api: bedrock.api }));
+  const env = { ...bedrock.env, AWS_EC2_METADATA_DISABLED: "true", https_proxy: proxy.host, NO_PROXY };
+  await box.exec(["-p", "--model", "scripted/model", "--retry-budget", "0", TASK], { env });
+
+  expect(heard).toMatch(proxyHears);
+  expect(server.sockets.length > 0).toBe(heard === "");
 });
 
 test("a SOCKS proxy carries the requests", async () => {

@@ -1,14 +1,8 @@
-import { afterEach, expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { proxyFor } from "../../src/transport/proxy-variables.ts";
 
-afterEach(() => vi.unstubAllEnvs());
-
 /** Only reads the variables: nothing is connected to. */
-function chosen(address, env) {
-  for (const name of Object.keys(process.env)) if (/_proxy$/i.test(name)) vi.stubEnv(name, undefined);
-  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
-  return proxyFor(new URL(address))?.href.replace(/\/$/, "");
-}
+const chosen = (address, env) => proxyFor(new URL(address), env)?.href.replace(/\/$/, "");
 
 test.for([
   ["http", { http_proxy: "a:3128" }, "http://a:3128"],
@@ -22,7 +16,7 @@ test.for([
   ["http", { https_proxy: "a:1" }, undefined],
   ["https", { http_proxy: "a:1" }, undefined],
   ["https", { https_proxy: "", HTTPS_PROXY: "b:2" }, "http://b:2"],
-  ["https", { http_proxy: "a:1", all_proxy: "socks5h://c" }, "socks5://c:1080"],
+  ["https", { http_proxy: "a:1", all_proxy: "socks5h://c" }, "socks5h://c:1080"],
   ["https", { http_proxy: "ftp://unused" }, undefined],
 ])("an %s address with %j", ([scheme, env, proxy]) => {
   expect(chosen(`${scheme}://model.test`, env)).toBe(proxy);
