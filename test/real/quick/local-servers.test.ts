@@ -72,7 +72,7 @@ describe.each([
 
   test("a run finishes although the server is killed and restarted in mid-reply", async () => {
     const server = await start();
-    const sentence = sample("prose", 200, 1).replace(/\W+/g, " ");
+    const sentence = sample("prose", 100, 1).replace(/\W+/g, " ");
     // The later prompts keep the run going even if the kill comes after the first reply's end.
     const prompts = ["Speak.", "Again.", "Once more."];
     const { output, done } = onServer(server.url).launch(saying(sentence), [
