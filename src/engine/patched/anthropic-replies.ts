@@ -1,0 +1,28 @@
+/** Fills in what other servers of Anthropic's API leave out of a stream. */
+
+interface StreamEvent {
+  type: string;
+  index?: number;
+  message?: { usage?: object };
+  usage?: object;
+  content_block?: { type: string; input?: object };
+  delta?: { type?: string; partial_json?: string };
+}
+
+export async function* read(events: AsyncIterable<StreamEvent>): AsyncGenerator<StreamEvent> {
+  /** Arguments that came with the start of their call. pi keeps only those that come as deltas. */
+  const early = new Map<number | undefined, object>();
+  for await (const event of events) {
+    const { type, index, message, content_block: block, delta } = event;
+    if (message) message.usage ??= {};
+    if (type === "message_delta") event.usage ??= {};
+    if (block?.input && Object.keys(block.input).length > 0) early.set(index, block.input);
+    if (delta?.partial_json) early.delete(index);
+    if (type === "content_block_stop" && early.has(index)) {
+      const partial_json = JSON.stringify(early.get(index));
+      early.delete(index);
+      yield { type: "content_block_delta", index, delta: { type: "input_json_delta", partial_json } };
+    }
+    yield event;
+  }
+}

@@ -1,0 +1,119 @@
+/** Reads what servers of chat completions send beyond OpenAI's own format, and returns their signatures to them. */
+import type { Api, AssistantMessage, Model } from "../../shapes/types.ts";
+
+type Fields = Record<string, unknown>;
+
+/** What a block holds for later requests: fields of its call, and fields of its whole message. */
+type Block = AssistantMessage["content"][number] & { callFields?: Fields; messageFields?: Fields };
+
+interface Part {
+  type?: string;
+  text?: string;
+  thinking?: Part[] | string;
+  summary?: Part[];
+}
+
+/** An entry of OpenRouter's `reasoning_details` or LiteLLM's `thinking_blocks`, or a piece of one. */
+interface Entry extends Fields {
+  index?: number;
+  signature?: string | null;
+}
+
+interface Delta extends Fields {
+  content?: string | Part | Part[] | null;
+  reasoning_content?: string | null;
+  tool_calls?: { function?: { arguments?: unknown } }[] | null;
+}
+
+const CALL_FIELDS = ["extra_content", "thought_signature", "thoughtSignature"];
+const ENTRY_TEXTS = ["text", "summary", "thinking"];
+
+const isThought = ({ type }: Part): boolean => type === "thinking" || type === "reasoning";
+
+const textOf = (parts: Part | string | (Part | string)[] = ""): string =>
+  [parts]
+    .flat()
+    .map((part) => (typeof part === "string" ? part : (part.text ?? textOf(part.thinking ?? part.summary))))
+    .join("");
+
+/** Turns a list of parts into the strings that pi expects. True if it held thinking. */
+function flattenContent(delta: Delta): boolean {
+  if (!delta.content || typeof delta.content === "string") return false;
+  const parts = [delta.content].flat();
+  const thought = textOf(parts.filter(isThought));
+  delta.content = textOf(parts.filter((part) => !isThought(part)));
+  if (!thought || delta.reasoning_content) return false;
+  delta.reasoning_content = thought;
+  return true;
+}
+
+function addPiece(entries: Entry[], piece: Entry): void {
+  const last = entries.at(-1);
+  const field = ENTRY_TEXTS.find((name) => typeof (piece[name] ?? last?.[name]) === "string");
+  const isSameEntry = piece.index === undefined ? !last?.signature : piece.index === (last?.index ?? piece.index);
+  if (!last || !field || last.type !== piece.type || !isSameEntry) {
+    entries.push({ ...piece });
+    return;
+  }
+  // LiteLLM may repeat the whole text beside the signature.
+  const isRepeat = piece.signature && piece[field] === last[field];
+  if (!isRepeat) last[field] = `${last[field] ?? ""}${piece[field] ?? ""}`;
+  for (const [name, value] of Object.entries(piece)) if (!last[name] && name !== field) last[name] = value;
+}
+
+/** Unsigned entries stay behind, as in pi. So does a list whose signatures pi has already put on their calls. */
+function holdsLostSignature(entries: Entry[], blocks: Block[]): boolean {
+  const isOnCall = ({ id }: Entry): boolean =>
+    blocks.some((block) => block.type === "toolCall" && block.id === id && block.thoughtSignature);
+  return entries.some((entry) => entry.signature || (entry.data && !isOnCall(entry)));
+}
+
+/** `kept` names the fields of a message that this pi sends back by itself. */
+export async function* read<Chunk extends { choices?: { delta?: Delta }[] } | null>(
+  chunks: AsyncIterable<Chunk>,
+  reply: { content: Block[] },
+  kept: string[] = [],
+): AsyncGenerator<Chunk> {
+  const isLost = (name: string): boolean => !kept.includes(name);
+  const lists = ["reasoning_details", "thinking_blocks"].filter(isLost).map((name) => [name, [] as Entry[]] as const);
+  const singles = ["reasoning_opaque", "extra_content"].filter(isLost);
+  const fields: Fields = {};
+  let thoughtInParts = false;
+
+  for await (const chunk of chunks) {
+    const delta = chunk?.choices?.[0]?.delta;
+    if (delta) {
+      if (flattenContent(delta)) thoughtInParts = true;
+      for (const { function: call } of delta.tool_calls ?? []) {
+        if (call?.arguments && typeof call.arguments === "object") call.arguments = JSON.stringify(call.arguments);
+      }
+      for (const name of singles) if (delta[name]) fields[name] = delta[name];
+      for (const [name, entries] of lists) {
+        if (Array.isArray(delta[name])) for (const piece of delta[name]) if (piece) addPiece(entries, piece);
+      }
+    }
+    yield chunk;
+  }
+
+  for (const [name, entries] of lists) if (holdsLostSignature(entries, reply.content)) fields[name] = entries;
+  const thinking = reply.content.find((block) => block.type === "thinking");
+  // pi takes this for the name of the field in which the thinking goes back, and such a server has none.
+  if (thoughtInParts && thinking) thinking.thinkingSignature = "";
+  // On the thinking block, the fields go when a repair removes the thinking.
+  const holder: Block | undefined = thinking ?? reply.content[0];
+  if (holder && Object.keys(fields).length > 0) holder.messageFields = fields;
+}
+
+export function noteCall(block: Block, delta: Fields): void {
+  for (const name of CALL_FIELDS) if (delta[name]) block.callFields = { ...block.callFields, [name]: delta[name] };
+}
+
+/** Adds a reply's signatures to its converted form. They hold only for the model that made them. */
+export function sendBack(converted: { tool_calls?: Fields[] }, reply: AssistantMessage, model: Model<Api>): void {
+  if (reply.provider !== model.provider || reply.model !== model.id) return;
+  let calls = 0;
+  for (const { type, callFields, messageFields } of reply.content as Block[]) {
+    Object.assign(converted, messageFields);
+    if (type === "toolCall") Object.assign(converted.tool_calls?.[calls++] ?? {}, callFields);
+  }
+}
