@@ -44,17 +44,13 @@ async function play(isOurs, setup, args, env = {}) {
 
 const onBoth = (...story) => Promise.all([play(true, ...story), play(false, ...story)]);
 
-/** On pi-messages, pi leaves a reply limit that is the model's own unsaid. */
-const withoutLimit = (body) =>
-  JSON.parse(JSON.stringify(body, (key, value) => (/^(maxTokens)$/.test(key) ? undefined : value)));
-
 /** The length of a body varies with the times in it. */
 const requestsOf = ({ server, root }) =>
   neutral(
     server.requests.map(({ path, headers: { "content-length": _, ...headers }, body }) => ({
       path,
       headers: comparableHeaders(headers),
-      body: body.context ? withoutLimit(body) : body,
+      body,
     })),
     root,
   );

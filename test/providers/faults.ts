@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { sample } from "../../scripts/scripted/samples.ts";
-import { bash, call, TASK } from "../support/sandbox.ts";
+import { bash, byEngine, call, TASK } from "../support/sandbox.ts";
 import { providerScenario } from "./provider.ts";
 
 const COMPLETED = { outcome: "completed", exitCode: 0 };
@@ -71,7 +71,8 @@ export function testFaults(api) {
 
       expect(box.read("keep.txt")).toBe("precious");
       expect(run.results.map((result) => result.isError)).toEqual([true, true]);
-      expect(run.settled).toMatchObject({ ...COMPLETED, totals: { refusedCalls: 2, retries: 0 } });
+      // The newer pi itself refuses every call of a reply that reached its limit.
+      expect(run.settled).toMatchObject({ ...COMPLETED, totals: { refusedCalls: byEngine(2, 1), retries: 0 } });
     });
   }
 

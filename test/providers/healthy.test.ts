@@ -35,7 +35,7 @@ test("every provider API in pi has a server here", () => {
 test.each([
   ...APIS.map((api) => [api.api, api]),
   ["openai-codex-responses over a WebSocket", codexOverWebSocket],
-  ["bedrock-converse-stream with a proxy variable set", bedrockOverHttp1],
+  ["bedrock-converse-stream over HTTP/1", bedrockOverHttp1],
 ])("%s: a run with thinking, calls and an image is the same as stock pi's", async (_name, api) => {
   const setup = { api, script: SCRIPT, model: { input: ["text", "image"] } };
   const story = (box) => {

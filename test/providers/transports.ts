@@ -1,16 +1,27 @@
 /** Ways to carry requests to `answer(request)`, which gives a refusal, or `{ frames, keepOpen, cut }`. */
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { createServer as createHttp2Server } from "node:http2";
-import { json } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { WebSocketServer } from "ws";
+import { NODE as NODE_24 } from "../../bench/runners.ts";
 import { sendJson } from "../../scripts/scripted/server.ts";
+
+const UNZSTD = "process.stdin.pipe(zlib.createZstdDecompress()).pipe(process.stdout)";
+
+/** The newer pi compresses Codex's requests on a Node that has zstd, which the tests' own may lack. */
+async function bodyOf(request) {
+  const input = await buffer(request);
+  const isPacked = request.headers["content-encoding"] === "zstd";
+  return JSON.parse(isPacked ? execFileSync(NODE_24, ["-e", UNZSTD], { input }) : input);
+}
 
 const overHttp = (api, answer) => async (request, response) => {
   if (api.pages?.[request.url]) return sendJson(response, { status: 200, body: api.pages[request.url] });
   if (request.method !== "POST" || !api.path.test(request.url)) return sendJson(response, { status: 404 });
-  const reply = answer({ path: request.url, headers: request.headers, body: await json(request) });
+  const reply = answer({ path: request.url, headers: request.headers, body: await bodyOf(request) });
   if (!reply.frames) return sendJson(response, reply);
   response.writeHead(200, { "content-type": api.contentType ?? "text/event-stream" });
   for (const frame of reply.frames) response.write(frame);

@@ -37,7 +37,7 @@ const asStreamFunction = (complete: Complete): StreamFn =>
 
 export class EarendilPort extends SessionPort {
   private readonly own = forPi<AgentSession>(this.session);
-  protected readonly stream: AttemptSetup["stream"] = throughPi(this.own.agent.streamFunction);
+  protected readonly stream: AttemptSetup["stream"] = throughPi(this.own.agent.streamFunction, () => this.setup.model);
   /** pi's own transform: the extensions' hooks, then the tools that they hide and a prompt that they force. */
   private readonly transform = this.own.agent.transformContext;
   private readonly preambles = new Preambles();

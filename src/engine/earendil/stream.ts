@@ -20,8 +20,8 @@ function withLimitRule(model: Model<Api>, transcript: TranscriptContext, maxToke
 }
 
 function noteFacts(reply: AssistantMessage): void {
-  // Every other provider fails a stream that ends early, so there a reply without a reason is a whole one.
-  if (reply.api !== "openai-completions") reply.rawStopReason ??= reply.stopReason;
+  // This API has no finish reasons of its own, and fails a stream that ends early. pi does not print the field.
+  if (reply.api === "pi-messages") Object.defineProperty(reply, "rawStopReason", { value: reply.stopReason });
   for (const block of reply.content)
     if (block.type === "toolCall" && block.argumentsError) markIncomplete(block.arguments);
 }
@@ -33,14 +33,18 @@ async function* withFacts(events: AsyncIterable<AssistantMessageEvent>): AsyncIt
   }
 }
 
-export function throughPi(stream: StreamFn): AttemptSetup["stream"] {
+/** `configured` gives the model before we fitted it to a request. */
+export function throughPi(stream: StreamFn, configured: () => { maxTokens: number }): AttemptSetup["stream"] {
   return async (portModel, context, options) => {
     const [model, transcript] = [forPi<Model<Api>>(portModel), toTranscript(context)];
     if ((model.samplingParams || model.samplingParamsByThinkingLevel) && !SAMPLED_APIS.includes(model.api)) {
       const name = `${model.provider}/${model.id}`;
       warn(`ignoring the samplingParams of ${name}, as pi does for ${model.api}; --sampling works with any API`);
     }
-    const events = await stream(withLimitRule(model, transcript, options.maxTokens), transcript, forPi(options));
+    // pi leaves the model's own limit unsaid, and pi-messages sends the options as they are.
+    const isUnsaid = model.api === "pi-messages" && options.maxTokens === configured().maxTokens;
+    const given = isUnsaid ? { ...options, maxTokens: undefined } : options;
+    const events = await stream(withLimitRule(model, transcript, options.maxTokens), transcript, forPi(given));
     return forPort<AsyncIterable<never>>(withFacts(events));
   };
 }

@@ -71,7 +71,7 @@ function holdsLostSignature(entries: Entry[], blocks: Block[]): boolean {
 /** `kept` names the fields of a message that this pi sends back by itself. */
 export async function* read<Chunk extends { choices?: { delta?: Delta }[] } | null>(
   chunks: AsyncIterable<Chunk>,
-  reply: { content: Block[] },
+  reply: { provider: string; content: Block[] },
   kept: string[] = [],
 ): AsyncGenerator<Chunk> {
   const isLost = (name: string): boolean => !kept.includes(name);
@@ -99,6 +99,10 @@ export async function* read<Chunk extends { choices?: { delta?: Delta }[] } | nu
   const thinking = reply.content.find((block) => block.type === "thinking");
   // pi takes this for the name of the field in which the thinking goes back, and such a server has none.
   if (thoughtInParts && thinking) thinking.thinkingSignature = "";
+  // OpenCode Go streams the thinking in one field, and wants it back in another.
+  if (reply.provider === "opencode-go" && thinking?.thinkingSignature === "reasoning") {
+    thinking.thinkingSignature = "reasoning_content";
+  }
   // On the thinking block, the fields go when a repair removes the thinking.
   const holder: Block | undefined = thinking ?? reply.content[0];
   if (holder && Object.keys(fields).length > 0) holder.messageFields = fields;

@@ -2,7 +2,7 @@
  * The SDKs of OpenAI, Anthropic and AWS take credentials and headers from the environment, whichever server they are
  * pointed at, and pi uses them for other vendors too. Google's and Mistral's send only the key that pi gives them.
  */
-import type { Api, Model } from "../../shapes/types.ts";
+import type { Api, Model, SimpleStreamOptions } from "../../shapes/types.ts";
 
 interface Vendor {
   /** The APIs for which pi uses this vendor's SDK. */
@@ -19,31 +19,39 @@ const VENDORS: Vendor[] = [
     apis: /^bedrock/,
     provider: "amazon-bedrock",
     host: /\.(amazonaws\.com(\.cn)?|api\.aws)$/,
-    variables: /^AWS_(ACCESS|SECRET|SESSION|BEARER)_/,
+    // A signature made with the secret key gives nothing away. These two travel as they are.
+    variables: /^AWS_(SESSION_TOKEN|BEARER_TOKEN_BEDROCK)$/,
   },
 ];
 
 const serves = ({ provider, host }: Vendor, model: Model<Api>): boolean =>
   model.provider === provider || (URL.canParse(model.baseUrl) && host.test(new URL(model.baseUrl).hostname));
 
-function environmentFor(model: Model<Api>, apiKey: string | undefined): NodeJS.ProcessEnv {
+/** A variable that holds the key which the user gave this provider is its own. */
+function foreignVariables(model: Model<Api>, apiKey: string | undefined): string[] {
   const vendor = VENDORS.find(({ apis }) => apis.test(model.api));
-  if (!vendor || serves(vendor, model)) return process.env;
-  const kept = Object.entries(process.env).filter(([name]) => !vendor.variables.test(name));
-  // Without a bearer token, AWS's SDK would sign with the account's credentials.
-  return { ...Object.fromEntries(kept), AWS_BEARER_TOKEN_BEDROCK: apiKey || "none" };
+  if (!vendor || serves(vendor, model)) return [];
+  return Object.keys(process.env).filter((name) => vendor.variables.test(name) && process.env[name] !== apiKey);
 }
 
-type Start = (model: Model<Api>, context: unknown, options?: { apiKey?: string }) => unknown;
+type Start = (model: Model<Api>, context: unknown, options?: SimpleStreamOptions) => unknown;
 
-/** Each provider makes its client before its first `await`, so no other code sees the narrower environment. */
+/** Each provider makes its client before its first `await` or hook, so no other code sees the narrower environment. */
 const withOwnVariables =
   (start: Start): Start =>
   (model, context, options) => {
+    const foreign = foreignVariables(model, options?.apiKey);
+    if (foreign.length === 0) return start(model, context, options);
     const whole = process.env;
-    process.env = environmentFor(model, options?.apiKey);
+    const kept = Object.entries(whole).filter(([name]) => !foreign.includes(name));
+    const onPayload: SimpleStreamOptions["onPayload"] = (...args) => {
+      process.env = whole;
+      return options?.onPayload?.(...args);
+    };
+    // Without a bearer token, AWS's SDK would look for the account's credentials again later.
+    process.env = { ...Object.fromEntries(kept), AWS_BEARER_TOKEN_BEDROCK: options?.apiKey || "none" };
     try {
-      return start(model, context, options);
+      return start(model, context, { ...options, onPayload });
     } finally {
       process.env = whole;
     }
@@ -63,5 +71,5 @@ export const bearerTokenOf = ({ provider }: Model<Api>): string | undefined =>
   (provider === "anthropic" && process.env.ANTHROPIC_AUTH_TOKEN) || undefined;
 
 /** The SDK puts the token in `Authorization` by itself. */
-export const unlessBearerToken = (key: string): string | null =>
-  key === process.env.ANTHROPIC_AUTH_TOKEN && key !== process.env.ANTHROPIC_API_KEY ? null : key;
+export const unlessBearerToken = (model: Model<Api>, key: string): string | null =>
+  key === bearerTokenOf(model) && key !== process.env.ANTHROPIC_API_KEY ? null : key;

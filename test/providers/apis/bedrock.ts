@@ -1,6 +1,7 @@
 /** Bedrock's ConverseStream: binary event frames over HTTP/2. */
 import { EventStreamCodec } from "@smithy/core/event-streams";
 import { argumentText } from "../../../scripts/scripted/chat.ts";
+import { byEngine } from "../../support/sandbox.ts";
 import { STOP_REASONS } from "./anthropic.ts";
 import { digest, finishOf, halves } from "./wire.ts";
 
@@ -15,7 +16,7 @@ const codec = new EventStreamCodec(
   (text) => Buffer.from(text),
 );
 
-function frame(type, payload) {
+export function frame(type, payload) {
   const header = (value) => ({ type: "string", value });
   return codec.encode({
     headers: {
@@ -71,5 +72,9 @@ export const bedrock = {
   overflow: () => bedrock.error(400, "Input is too long for requested model."),
 };
 
-/** Any proxy variable makes pi load another HTTP client for Bedrock, which speaks HTTP/1. */
-export const bedrockOverHttp1 = { ...bedrock, transport: "http1", env: { ...bedrock.env, NO_PROXY: "127.0.0.1" } };
+/** For a proxy, pi loads another HTTP client, which speaks HTTP/1. The older does so for any proxy variable. */
+export const bedrockOverHttp1 = {
+  ...bedrock,
+  transport: "http1",
+  env: { ...bedrock.env, ...byEngine({ NO_PROXY: "127.0.0.1" }, { AWS_BEDROCK_FORCE_HTTP1: "1" }) },
+};

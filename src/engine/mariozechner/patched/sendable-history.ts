@@ -1,27 +1,35 @@
-/** Rewrites the messages that this pi would misreport to the model, or send in a form that their API refuses. */
-import type { Api, AssistantMessage, Message, Model, ToolResultMessage } from "@mariozechner/pi-ai";
+/** Rewrites the messages that this pi would send in a form that their API refuses. */
+import type { Api, AssistantMessage, Message, Model, ToolResultMessage, UserMessage } from "@mariozechner/pi-ai";
 
 const BEDROCK = "bedrock-converse-stream";
-const NO_OUTPUT = "(no tool output)";
+const NOTHING = "(empty)";
 const ERROR_NOTE = "[tool error]";
 
-const isBlank = (block: { type: string; text?: string }): boolean =>
-  block.type === "text" && !/\S/.test(block.text ?? "");
+type Content = ToolResultMessage["content"];
+
+const hasImage = (blocks: Content): boolean => blocks.some(({ type }) => type === "image");
+
+/** Bedrock refuses a blank text. */
+function withoutBlanks(blocks: Content): Content {
+  const kept = blocks.filter((block) => block.type !== "text" || block.text.trim());
+  return kept.length > 0 ? kept : [{ type: "text", text: NOTHING }];
+}
 
 function mendResult(result: ToolResultMessage, api: Api): ToolResultMessage {
-  const hasImage = result.content.some(({ type }) => type === "image");
-  // OpenAI's APIs would be told "(see attached image)".
-  if (api.includes("openai") && !hasImage && !result.content.some((block) => block.type === "text" && block.text)) {
-    return { ...result, content: [{ type: "text", text: NO_OUTPUT }] };
-  }
-  // Bedrock refuses a blank text.
-  const content = api === BEDROCK ? result.content.filter((block) => !isBlank(block)) : result.content;
-  if (api === BEDROCK && content.length === 0) return { ...result, content: [{ type: "text", text: NO_OUTPUT }] };
+  const content = api === BEDROCK ? withoutBlanks(result.content) : result.content;
   // Claude refuses an image in a result that is marked as an error.
-  if (result.isError && hasImage && (api === BEDROCK || api === "anthropic-messages")) {
+  if (result.isError && hasImage(content) && (api === BEDROCK || api === "anthropic-messages")) {
     return { ...result, isError: false, content: [{ type: "text", text: ERROR_NOTE }, ...content] };
   }
   return { ...result, content };
+}
+
+/** Some servers of chat completions refuse an empty text beside an image. */
+function mendPrompt(prompt: UserMessage, api: Api): UserMessage {
+  const blocks: Content =
+    typeof prompt.content === "string" ? [{ type: "text", text: prompt.content }] : prompt.content;
+  const isStrict = api === BEDROCK || (api === "openai-completions" && hasImage(blocks));
+  return isStrict ? { ...prompt, content: withoutBlanks(blocks) } : prompt;
 }
 
 function withoutEmptyKeys(value: unknown): unknown {
@@ -42,9 +50,10 @@ const forBedrock = (reply: AssistantMessage): AssistantMessage => ({
 
 export function mend(messages: Message[], { api }: Model<Api>): Message[] {
   return messages.map((given) => {
-    // An extension's tool may return no content at all.
+    // An extension may give a message no content at all.
     const message = given.content == null ? { ...given, content: [] } : given;
     if (message.role === "toolResult") return mendResult(message, api);
-    return message.role === "assistant" && api === BEDROCK ? forBedrock(message) : message;
+    if (message.role === "user") return mendPrompt(message, api);
+    return api === BEDROCK ? forBedrock(message) : message;
   });
 }

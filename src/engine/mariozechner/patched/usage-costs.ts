@@ -23,7 +23,8 @@ interface AnthropicUsage {
 }
 
 export function addAnthropicDetails(usage: Counted & { reasoning?: number }, given: AnthropicUsage): void {
-  usage.cacheWrite1h = given.cache_creation?.ephemeral_1h_input_tokens || usage.cacheWrite1h;
+  // A count of none stays unsaid, as in this pi's own replies.
+  usage.cacheWrite1h = (given.cache_creation?.ephemeral_1h_input_tokens ?? usage.cacheWrite1h) || undefined;
   usage.reasoning = given.output_tokens_details?.thinking_tokens ?? usage.reasoning;
 }
 
