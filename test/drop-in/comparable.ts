@@ -31,7 +31,8 @@ const varies = (name, value) => /^(x-amz-|sec-websocket-key)/.test(name) || /^(A
 export const comparableHeaders = (headers) =>
   Object.fromEntries(
     Object.entries(headers)
-      .filter(([name]) => !RETRY_HEADERS.includes(name))
+      // A body's length varies with the times in it, and with how well they compress.
+      .filter(([name]) => !RETRY_HEADERS.includes(name) && name !== "content-length")
       .map(([name, value]) => [name, varies(name, value) ? "varies" : value]),
   );
 

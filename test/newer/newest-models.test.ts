@@ -44,10 +44,9 @@ async function play(isOurs, setup, args, env = {}) {
 
 const onBoth = (...story) => Promise.all([play(true, ...story), play(false, ...story)]);
 
-/** The length of a body varies with the times in it. */
 const requestsOf = ({ server, root }) =>
   neutral(
-    server.requests.map(({ path, headers: { "content-length": _, ...headers }, body }) => ({
+    server.requests.map(({ path, headers, body }) => ({
       path,
       headers: comparableHeaders(headers),
       body,
