@@ -121,19 +121,17 @@ describe("a reply", () => {
   });
 });
 
-test("read and edit refuse a file over 256 MB, and read pages through one of 50 MB", async () => {
+test("edit refuses a file over 256 MB, which read pages through", async () => {
   const box = await scenario({
     script: [
       call("read", { path: "huge.log", limit: 1 }),
       call("edit", { path: "huge.log", edits: [{ oldText: "text", newText: "word" }] }),
-      call("read", { path: "large.log", limit: 1 }),
     ],
   });
   sparse(box, "huge.log", 257 * MB);
-  sparse(box, "large.log", 50 * MB);
   const run = await box.run();
 
   expectCompleted(run);
   const refused = { isError: true, text: expect.stringContaining("256 MB") };
-  expect(run.results).toEqual([refused, refused, { isError: false, text: expect.stringMatching(/^text\n/) }]);
+  expect(run.results).toEqual([{ isError: false, text: expect.stringMatching(/^text\n/) }, refused]);
 });
