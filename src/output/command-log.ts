@@ -2,6 +2,7 @@ import { appendFileSync } from "node:fs";
 import { Writable } from "node:stream";
 import { messageOf } from "../util/errors.ts";
 import { MEGABYTE } from "../util/text.ts";
+import { watchChunks } from "./key-files.ts";
 import { scratchPath } from "./scratch.ts";
 
 /** The most of one command's output that is kept on disk. */
@@ -41,12 +42,14 @@ export class OutputLog extends Writable {
   error: string | undefined;
   private readonly file: string | undefined;
   private readonly tail = new Tail();
+  private readonly watchForKeys: (bytes: Buffer) => void;
   private headBytes = 0;
 
   constructor(prefix: string) {
     super();
     this.file = newLogPath(prefix);
     this.path = this.file ?? "(not saved)";
+    this.watchForKeys = watchChunks(this.path);
     if (!this.file) this.error = "there is no temporary folder";
   }
 
@@ -63,8 +66,10 @@ export class OutputLog extends Writable {
   }
 
   private append(bytes: Buffer): void {
+    if (!this.file) return;
+    this.watchForKeys(bytes);
     try {
-      if (this.file) appendFileSync(this.file, bytes);
+      appendFileSync(this.file, bytes);
     } catch (error) {
       this.error ??= messageOf(error);
     }

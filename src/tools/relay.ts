@@ -3,6 +3,7 @@ import { closeSync, fstatSync, ftruncateSync, openSync, readSync, writeSync } fr
 import { devNull } from "node:os";
 import type { Readable } from "node:stream";
 import { LOG_LIMIT, newLogPath } from "../output/command-log.ts";
+import { watchGrowingFile } from "../output/key-files.ts";
 import { within } from "../util/async.ts";
 
 const SIZE_CHECK_MS = 50;
@@ -36,8 +37,11 @@ function appendLine(fd: number, line: string): void {
  */
 export function relayToLog(pipes: Readable[], earlier: Buffer, lastLine?: Promise<string | undefined>): string | null {
   const { fd, path } = openLog(earlier);
+  const keyWatch = path ? watchGrowingFile(path, fd) : undefined;
   const limitSize = (): void => {
-    if (fstatSync(fd).size > LOG_LIMIT) ftruncateSync(fd);
+    if (fstatSync(fd).size <= LOG_LIMIT) return;
+    ftruncateSync(fd);
+    keyWatch?.restart();
   };
   const sizeCheck = setInterval(limitSize, SIZE_CHECK_MS).unref();
 
@@ -58,6 +62,7 @@ export function relayToLog(pipes: Readable[], earlier: Buffer, lastLine?: Promis
   });
   void Promise.all([relayed, concluded]).then(() => {
     clearInterval(sizeCheck);
+    keyWatch?.stop();
     closeSync(fd);
   });
   return path;
