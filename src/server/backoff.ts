@@ -40,6 +40,12 @@ export class Backoff {
     return wait;
   }
 
+  /** Counts a failed attempt that no wait follows. False once the budget is spent. */
+  spend(silentMs: number): boolean {
+    this.spentMs += silentMs;
+    return this.spentMs < this.policy.budgetMs;
+  }
+
   /** How many retries the policy allows in all, if every attempt fails at once. */
   get mostRetries(): number {
     const { budgetMs, baseDelayMs, maxRetries } = this.policy;

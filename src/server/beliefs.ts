@@ -3,7 +3,9 @@
 import type { Options } from "../config/options.ts";
 import type { Belief, ServerRules, ShownBeliefs } from "../shapes/beliefs.ts";
 import type { Api, Model } from "../shapes/types.ts";
+import type { Failure } from "./failure.ts";
 import { WindowBelief } from "./window.ts";
+import type { Objection } from "./wordings.ts";
 
 /** What the configuration and the catalogue say about a model. */
 export interface Declared {
@@ -17,6 +19,7 @@ export interface Declared {
 const FALLBACK_WINDOW = 128_000;
 /** An inferred limit is put to the test again after this many answers, and after twice as many each later time. */
 const FIRST_RETEST = 64;
+const LIMITS = ["replyLimit", "mostImages"] as const;
 
 export class Beliefs {
   readonly window: WindowBelief;
@@ -26,6 +29,13 @@ export class Beliefs {
   /** Whether a reply has ever come with a finish reason. */
   sendsFinishReason = false;
   longestReply = 0;
+  /** Of the requests that were answered: the highest reply limit, and the most that prompt and limit came to. */
+  largestLimitTaken = 0;
+  largestTotalTaken = 0;
+  /** Set once a reply that was cut at this length has made us try the limit's other field. */
+  limitFieldTrial: { cutAt: number; isOpen: boolean } | undefined;
+  /** Unknown words whose meaning a diagnosis has found. */
+  readonly provenObjections: { failure: Failure; objection: Objection }[] = [];
   private readonly rules: { [Name in keyof ServerRules]?: Belief<ServerRules[Name]> } = {};
   private declaredReplyLimit: Belief<number>;
   private readonly mostListedReply: number | undefined;
@@ -89,15 +99,30 @@ export class Beliefs {
     delete this.rules[name];
   }
 
-  answered(promptTokens: number, isCounted: boolean, replyTokens: number): void {
+  /** False where no limit on room rests on an inference. */
+  dropInferredLimits(): boolean {
+    const limitIsInferred = this.rules.replyLimit?.basis === "inferred";
+    if (limitIsInferred) this.drop("replyLimit");
+    return this.window.dropInferred() || limitIsInferred;
+  }
+
+  /** For a server that now refuses what it has answered before. */
+  forgetSizesAnswered(): void {
+    this.largestTotalTaken = 0;
+    this.window.capAnswered(0);
+  }
+
+  answered(promptTokens: number, isCounted: boolean, replyTokens: number, replyLimit = 0): void {
+    this.largestLimitTaken = Math.max(this.largestLimitTaken, replyLimit);
+    this.largestTotalTaken = Math.max(this.largestTotalTaken, promptTokens + replyLimit);
     this.window.answered(promptTokens, isCounted);
     this.longestReply = Math.max(this.longestReply, replyTokens);
-    const limitIsInferred = this.rules.replyLimit?.basis === "inferred";
-    if (!limitIsInferred && this.window.working.basis !== "inferred") return;
+    const inferred = LIMITS.filter((name) => this.rules[name]?.basis === "inferred");
+    if (inferred.length === 0 && this.window.working.basis !== "inferred") return;
     // A run that keeps within an inferred limit would never meet the answer that contradicts it.
     if (++this.answersToRetest < this.nextRetest) return;
     [this.answersToRetest, this.nextRetest] = [0, this.nextRetest * 2];
     this.window.retest();
-    if (limitIsInferred) this.drop("replyLimit");
+    for (const name of inferred) this.drop(name);
   }
 }

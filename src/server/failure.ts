@@ -6,6 +6,7 @@ import { waitedInVainMs } from "../transport/pages.ts";
 import { proxyVariableFor } from "../transport/proxy-variables.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
 import { type ErrorFacts, errorFacts } from "./error-facts.ts";
+import { unknownFieldsIn } from "./optional-fields.ts";
 import { type KnownWording, type Overflow, readWording } from "./overflow.ts";
 import type { Objection } from "./wordings.ts";
 
@@ -20,6 +21,11 @@ export interface Failure {
   status?: number;
   overflow?: Overflow;
   objection?: Objection;
+  /** What the objection names. */
+  fields?: string[];
+  mostImages?: number;
+  /** It came after the first token, or is the server's failure to read what the model wrote. */
+  inReply?: boolean;
   retryAfterMs?: number;
   /** Nothing answered at all. */
   unreachable?: boolean;
@@ -27,10 +33,11 @@ export interface Failure {
   waitedMs?: number;
 }
 
-const TRANSIENT_CLIENT_STATUSES = [408, 409, 425, 429, 499];
+/** Bedrock's 424 is an error of the model behind it, and Groq's 498 a lack of capacity. */
+const TRANSIENT_CLIENT_STATUSES = [408, 409, 424, 425, 429, 498, 499];
 const FATAL_SERVER_STATUSES = [501, 505];
 const UNEXPLAINED_STATUSES = [400, 422];
-const SPENT_CREDIT_CODE = /^(insufficient_quota|billing_\w+|usage_(limit_reached|not_included))$/;
+const SPENT_CREDIT_CODE = /^(insufficient_quota|budget_exceeded|billing_\w+|usage_(limit_reached|not_included))$/;
 const BAD_REQUEST_CODE = /^(invalid_request_error|ValidationException)$/;
 const FATAL_CODE =
   /^(invalid_(prompt|api_key)|(authentication|permission|not_found)_error|AccessDeniedException|CredentialsProviderError)$/;
@@ -44,7 +51,9 @@ const CLASS_BY_STATUS: Record<number, FailureClass> = {
   403: "authentication",
   404: "model_not_found",
   408: "network",
+  424: "server_error",
   429: "rate_limit",
+  498: "overloaded",
   500: "server_error",
 };
 const CLASS_BY_CODE: [RegExp, FailureClass][] = [
@@ -73,14 +82,24 @@ function kindByStatus({ status, codes, message }: ErrorFacts, result: AttemptRes
   return TRANSIENT_CLIENT_STATUSES.includes(status) ? "transient" : "fatal";
 }
 
-function withWording(failure: Failure, { meaning, overflow }: KnownWording): Failure {
+function withWording(failure: Failure, { meaning, overflow, mostImages }: KnownWording): Failure {
   if ("fatal" in meaning) return { ...failure, kind: "fatal", failureClass: meaning.fatal };
-  if ("objection" in meaning) return { ...failure, objection: meaning.objection };
-  if ("other" in meaning) return meaning.other === "content" ? failure : { ...failure, kind: meaning.other };
+  if ("objection" in meaning) return { ...failure, objection: meaning.objection, mostImages };
+  if ("other" in meaning) {
+    if (meaning.other === "unparsed") return { ...failure, failureClass: "unparsed_call", inReply: true };
+    return meaning.other === "content" ? failure : { ...failure, kind: meaning.other };
+  }
   if (overflow?.kind === "pool-full") return { ...failure, kind: "transient", overflow };
   if (overflow?.kind === "over-rate-limit-alone")
     return { ...failure, kind: "transient", failureClass: "rate_limit", overflow };
   return { ...failure, kind: "overflow", failureClass: "context_overflow", overflow };
+}
+
+/** Servers have many words for a field that they do not know, and all of them name it. */
+function withUnknownFields(failure: Failure, words: string): Failure {
+  const { optional, limit } = unknownFieldsIn(words);
+  if (optional.length === 0 && !limit) return failure;
+  return { ...failure, objection: optional.length > 0 ? "field" : "limit-field", fields: optional };
 }
 
 /** A 404 is as often a wrong base URL as a wrong model. */
@@ -100,6 +119,14 @@ function cannotConnect(baseUrl: string, code: string): string {
     ? `check the proxy in $${proxy}, or list the host in $no_proxy`
     : "start the server, or correct its URL";
   return `cannot connect to ${url?.origin ?? "the server"}: ${code}; ${cure}`;
+}
+
+/** The server took the request. Only its own words for a full window can still blame that, since a reply fills it too. */
+function afterFirstToken(failure: Failure): Failure {
+  if (failure.overflow?.isWordless)
+    return { ...failure, kind: "unexplained", failureClass: "bad_request", inReply: true };
+  const isSettled = failure.kind !== "transient" && failure.kind !== "unexplained";
+  return isSettled ? failure : { ...failure, inReply: true };
 }
 
 export function classify(result: AttemptResult, { model, context }: ModelRequest): Failure {
@@ -131,15 +158,19 @@ export function classify(result: AttemptResult, { model, context }: ModelRequest
     retryAfterMs,
     unreachable: thrown !== undefined && status === undefined && !answered && !started,
   };
+  const words = [message, refusal?.body, ...codes].join("\n");
   const wording = readWording({
     status,
-    message: [message, refusal?.body, ...codes].join("\n"),
+    message: words,
     // A short error has no room to quote the request beside words of its own.
     isEcho: (text) => message.length > 2 * text.length + 200 && JSON.stringify(context.messages).includes(text),
   });
-  if (wording) return withWording(failure, wording);
-  const isSpent = (status ?? 0) < 500 && codes.some((code) => SPENT_CREDIT_CODE.test(code));
-  return isSpent ? { ...failure, kind: "fatal", failureClass: "usage_limit" } : failure;
+  const known = wording ? withWording(failure, wording) : failure;
+  const isSpent = !wording && (status ?? 0) < 500 && codes.some((code) => SPENT_CREDIT_CODE.test(code));
+  if (isSpent) return { ...failure, kind: "fatal", failureClass: "usage_limit" };
+  if (result.message.content.length > 0) return afterFirstToken(known);
+  const mayNameField = failure.kind === "unexplained" && (!wording || known.failureClass === "unsupported_parameters");
+  return mayNameField ? withUnknownFields(known, words) : known;
 }
 
 /** Whether two failures are the same complaint. Ids, times and counts may differ. */

@@ -9,6 +9,10 @@ export interface Overflow {
   /** The most that the model may write, where that was the complaint. */
   replyLimit?: number;
   tokensPerRequest?: number;
+  /** The words name a window, and do not say whether the reply limit counts against it. */
+  mayCountReply?: boolean;
+  /** A 413 with no words that we know. A gateway may send one for its own reasons, so it is put to the test. */
+  isWordless?: boolean;
 }
 
 export interface Refusal {
@@ -21,6 +25,7 @@ export interface Refusal {
 export interface KnownWording {
   meaning: Meaning;
   overflow: Overflow | undefined;
+  mostImages?: number;
 }
 
 /** The statuses that blame the request. An error inside a stream may have none. */
@@ -38,11 +43,12 @@ function mayMean(status: number | undefined, meaning: Meaning): boolean {
 }
 
 function overflowOf(
-  size: OverflowKind | "prompt-and-reply",
+  size: OverflowKind | "prompt-and-reply" | "window",
   groups: Record<string, string | undefined> = {},
 ): Overflow {
   const figure = (name: string): number | undefined => Number(groups[name]) || undefined;
   const [window, promptTokens] = [figure("window"), figure("prompt")];
+  if (size === "window") return { kind: "prompt-too-long", window, promptTokens, mayCountReply: true };
   const promptFits = (promptTokens ?? figure("roughPrompt") ?? 0) < (window ?? 0);
   const kind = size !== "prompt-and-reply" ? size : promptFits ? "reply-limit-too-high" : "prompt-too-long";
   return { kind, window, promptTokens, replyLimit: figure("replyLimit"), tokensPerRequest: figure("tokensPerRequest") };
@@ -54,9 +60,11 @@ export function readWording({ status, message, isEcho }: Refusal): KnownWording 
   for (const [, meaning, pattern] of WORDINGS) {
     const match = pattern.exec(text);
     if (!match || !mayMean(status, meaning) || isEcho?.(match[0])) continue;
-    return { meaning, overflow: "size" in meaning ? overflowOf(meaning.size, match.groups) : undefined };
+    const overflow = "size" in meaning ? overflowOf(meaning.size, match.groups) : undefined;
+    return { meaning, overflow, mostImages: Number(match.groups?.mostImages) || undefined };
   }
-  return status === 413 ? { meaning: { size: "too-many-bytes" }, overflow: { kind: "too-many-bytes" } } : undefined;
+  if (status !== 413) return undefined;
+  return { meaning: { size: "too-many-bytes" }, overflow: { kind: "too-many-bytes", isWordless: true } };
 }
 
 export const readOverflow = (refusal: Refusal): Overflow | undefined => readWording(refusal)?.overflow;

@@ -73,6 +73,13 @@ export class WindowBelief {
     if (this.inferred?.source === "refusal") this.inferred = undefined;
   }
 
+  /** False where the window in use was not inferred. */
+  dropInferred(): boolean {
+    const { value } = this.working;
+    this.inferred = undefined;
+    return this.working.value > value;
+  }
+
   /** `isCounted` says that the size is the server's own figure, and a credible one. */
   answered(tokens: number, isCounted: boolean): void {
     this.largestAnswered = Math.max(this.largestAnswered, tokens);
@@ -86,7 +93,7 @@ export class WindowBelief {
     }
   }
 
-  private capAnswered(window: number): void {
+  capAnswered(window: number): void {
     this.largestAnswered = Math.min(this.largestAnswered, window);
     this.largestCounted = Math.min(this.largestCounted, window);
   }

@@ -3,7 +3,7 @@
  * missing here is diagnosed by experiment, so a row only saves requests.
  *
  * Groups: `window`; `prompt`, the server's true count; `roughPrompt`, a count that is capped or estimated; `replyLimit`;
- * `tokensPerRequest`.
+ * `tokensPerRequest`; `mostImages`.
  */
 import type { FailureClass } from "../shapes/events.ts";
 
@@ -18,15 +18,27 @@ export type OverflowKind =
 
 /** What the server objects to in a request that it might take in another shape. */
 export type Objection =
-  "image" | "stale-thinking" | "missing-thinking" | "developer-role" | "role-order" | "limit-field";
+  | "field"
+  | "limit-field"
+  | "developer-role"
+  | "role-order"
+  | "call-id"
+  | "image"
+  | "image-bytes"
+  | "image-count"
+  | "stale-thinking"
+  | "item-id"
+  | "missing-thinking";
 
 export type Meaning =
   | { size: OverflowKind }
   /** The prompt and the reply limit together are too large. The figures tell which must give. */
   | { size: "prompt-and-reply" }
+  /** Only the window is named. */
+  | { size: "window" }
   | { objection: Objection }
   | { fatal: FailureClass }
-  | { other: "transient" | "broken-reply" | "content" };
+  | { other: "transient" | "broken-reply" | "unparsed" | "content" };
 
 export type Wording = [server: string, meaning: Meaning, pattern: RegExp];
 
@@ -37,12 +49,15 @@ const BYTES: Meaning = { size: "too-many-bytes" };
 const NO_CREDIT: Meaning = { fatal: "usage_limit" };
 const UNSAFE: Meaning = { fatal: "safety_refusal" };
 const IMAGE: Meaning = { objection: "image" };
+const CALL_ID: Meaning = { objection: "call-id" };
+const UNPARSED: Meaning = { other: "unparsed" };
 
 // biome-ignore format: one wording a line
 export const WORDINGS: Wording[] = [
   // These quote the model's own text, which may read like anything below.
   ["Groq", { other: "broken-reply" }, /\btool_use_failed\b|Failed to call a function\. Please adjust your prompt/],
-  ["Ollama", { other: "broken-reply" }, /error parsing tool call: raw=/],
+  ["Ollama", UNPARSED, /error parsing tool call: raw=|XML syntax error on line \d+|expected element type .{1,40} but have/],
+  ["llama.cpp", UNPARSED, /does not match the expected \S+ format|Failed to parse input at pos \d+/],
 
   ["OpenRouter", { other: "transient" }, /would exceed your available credits given your current in-flight requests/],
   ["DashScope", { other: "transient" }, /Allocated quota exceeded, please increase your quota limit/],
@@ -62,10 +77,12 @@ export const WORDINGS: Wording[] = [
   ["vLLM, OpenAI, DeepSeek", BOTH, /maximum context length is (?<window>\d+) tokens\. However, you requested \d+ tokens \((?<prompt>\d+) in the messages, \d+ in the completion/],
   ["OpenAI, vLLM", PROMPT, /maximum context length is (?<window>\d+) tokens\. However, your (?:messages resulted in|request has) (?<prompt>\d+)/],
   ["OpenRouter", BOTH, /maximum context length is (?<window>\d+) tokens\. However, you requested about \d+ tokens \((?<roughPrompt>\d+) of text input/],
-  ["OpenAI, vLLM, OpenRouter", PROMPT, /maximum context length is (?<window>\d+) tokens/],
-  ["OpenRouter", PROMPT, /Input length (?<prompt>\d+) exceeds the maximum allowed input length of (?<window>\d+) tokens/],
-  ["SGLang", BOTH, /exceeds the model's maximum context length of (?<window>\d+) tokens\. You requested a total of \d+ tokens: (?<prompt>\d+) tokens from the input/],
+  ["SGLang", BOTH, /maximum context length (?:of|is) (?<window>\d+) tokens(?: on this server)?\. You requested a total of \d+ tokens: (?<prompt>\d+) tokens from the input/],
+  ["SGLang", PROMPT, /Input length \((?<prompt>\d+) tokens\) exceeds the maximum allowed length \((?<window>\d+) tokens\)/],
+  ["SGLang", REPLY, /max_completion_tokens is too large: \d+\.This model supports at most (?<window>\d+) completion tokens/],
   ["SGLang, Together", PROMPT, /The input \((?<prompt>\d+) tokens\) is longer than the model's context length \((?<window>\d+) tokens\)/],
+  ["OpenAI, vLLM, OpenRouter", { size: "window" }, /maximum context length is (?<window>\d+) tokens/],
+  ["OpenRouter", PROMPT, /Input length (?<prompt>\d+) exceeds the maximum allowed input length of (?<window>\d+) tokens/],
   ["LM Studio", PROMPT, /loaded with context length of only (?<window>\d+) tokens/],
   ["LM Studio", PROMPT, /Cannot truncate prompt with n_keep \(\d+\) >= n_ctx \((?<window>\d+)\)/],
   ["LM Studio", PROMPT, /tokens to keep from the initial prompt is greater than the context length/],
@@ -90,13 +107,20 @@ export const WORDINGS: Wording[] = [
   ["OpenAI", PROMPT, /Your input exceeds the context window of this model|\bcontext_length_exceeded\b/],
 
   ["llama.cpp", IMAGE, /image input is not supported/],
-  ["vLLM", IMAGE, /is not a multimodal model|At most \d+ image\(s\) may be provided/],
+  ["vLLM", { objection: "image-count" }, /At most (?<mostImages>[1-9]\d*) image\(s\) may be provided/],
+  ["Groq", { objection: "image-count" }, /This model supports up to (?<mostImages>[1-9]\d*) images/],
+  ["vLLM", IMAGE, /is not a multimodal model|At most 0 image\(s\) may be provided/],
   ["OpenAI", IMAGE, /image_url is only supported by certain models|You uploaded an unsupported image/],
   ["OpenRouter", IMAGE, /No endpoints found that support image input/],
   ["Anthropic", IMAGE, /Could not process image|image exceeds \d+ MB maximum/],
   ["Anthropic", { objection: "missing-thinking" }, /must start with a thinking block|blocks in the latest assistant message cannot be modified/],
   ["Kimi", { objection: "missing-thinking" }, /thinking is enabled but reasoning_content is missing/],
   ["Anthropic", { objection: "stale-thinking" }, /Invalid `signature` in `thinking` block/],
+  ["OpenAI", { objection: "stale-thinking" }, /\binvalid_encrypted_content\b|encrypted content .{0,100}could not be verified/],
+  ["OpenAI", { objection: "item-id" }, /was provided without its required 'reasoning' item/],
+  ["DeepSeek", CALL_ID, /Duplicate value for 'tool_call_id'/],
+  ["Anthropic", CALL_ID, /`tool_use` ids must be unique/],
+  ["Mistral", CALL_ID, /Tool call id was .{1,100} but must be/],
   ["Qwen's template", { objection: "developer-role" }, /Unexpected message role\./],
   ["Mistral's template", { objection: "role-order" }, /Unexpected role 'user' after role 'tool'|[Cc]onversation roles must alternate/],
   ["OpenAI", { objection: "limit-field" }, /'max_tokens' is not supported with this model/],
@@ -109,6 +133,8 @@ export const WORDINGS: Wording[] = [
   ["Anthropic", NO_CREDIT, /Your credit balance is too low|specified API usage limits/],
   ["gateways, as Harbor lists them", NO_CREDIT, /You've hit your usage limit|You have an unpaid invoice|You have no credits remaining|Upgrade to paid credits/],
   ["LiteLLM", NO_CREDIT, /Budget has been exceeded!/],
+  ["OpenRouter", NO_CREDIT, /Key limit exceeded/],
+  ["OpenRouter", UNSAFE, /requires moderation on|"flagged_input":/],
   ["Gemini", { fatal: "authentication" }, /API key not valid/],
   ["OpenAI, LiteLLM", { fatal: "unsupported_parameters" }, /\bunsupported_parameter\b|\bUnsupportedParamsError\b/],
   ["Anthropic", UNSAFE, /Output blocked by content filtering policy|violate our Usage Policy|Cyber Verification Program|safety measures that flagged|triggered cyber-related safeguards/],

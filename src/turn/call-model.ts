@@ -33,7 +33,10 @@ async function* tryUntilWhole(turn: TurnParts, first: ModelCall, remedies: Remed
   let { request: call, measured } = first;
   const signal = call.options.signal as AbortSignal;
   while (measured && !signal.aborted) {
-    const sent = prepare(call, measured, options, remedies.tooLarge);
+    let sent = prepare(call, measured, options, remedies.tooLarge);
+    if ("cause" in sent && remedies.dropGuesses(sent, measured.state)) {
+      sent = prepare(call, { ...measured, budget: measured.state.budget(measured.floor) }, options);
+    }
     if ("cause" in sent) return { reply: failedReply(blankReply(call.model), sent.cause), giveUp: sent };
 
     const result = yield* relay(port.send(sent.request, "turn", measured.tokens), signal);

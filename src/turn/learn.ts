@@ -18,7 +18,7 @@ export function learnFromAnswer(
   const isCounted = reading === "measured";
   // No reply is longer than its limit, whatever the usage says.
   const replyTokens = Math.min(message.usage.output || estimator.estimate(message), sent.maxTokens);
-  beliefs.answered(isCounted ? reported : tokens, isCounted, replyTokens);
+  beliefs.answered(isCounted ? reported : tokens, isCounted, replyTokens, sent.maxTokens);
   if (finishReason !== undefined) {
     beliefs.sendsFinishReason = true;
     beliefs.drop("finishReason");

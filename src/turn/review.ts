@@ -5,9 +5,10 @@ import type { AttemptResult } from "../shapes/attempt.ts";
 import { promptTokensOf } from "../shapes/usage.ts";
 import { makeSendable } from "./calls.ts";
 import { learnFromAnswer } from "./learn.ts";
+import { tryOtherLimitField } from "./limit-field.ts";
 import type { TurnParts } from "./parts.ts";
 import type { PreparedRequest } from "./prepare.ts";
-import { type FinishCheck, judge, lacksFinish, toolNames, type Verdict } from "./verdict.ts";
+import { CUT_BY_SERVER, type FinishCheck, judge, lacksFinish, toolNames, type Verdict } from "./verdict.ts";
 
 /** A server that cuts a prompt to fit leaves at most this many tokens of its window free. */
 const FULL_WINDOW_SLACK = 8;
@@ -48,8 +49,11 @@ export function review(turn: TurnParts, sent: PreparedRequest, result: AttemptRe
   const overflow = silentOverflow(sent, result);
   if (overflow) return overflow;
   learnFromAnswer(turn, sent, result);
-  const mended =
-    verdict.kind === "whole" && options.repairRequests && makeSendable(result.message, toolNames(sent.request));
-  if (mended) port.emit({ type: "intervention", kind: "repair", message: mended });
-  return verdict;
+  if (!options.repairRequests) return verdict;
+  const mended = verdict.kind === "whole" ? makeSendable(result.message, toolNames(sent.request)) : undefined;
+  const fieldChanged = tryOtherLimitField(turn, sent, result.message);
+  for (const message of [mended, fieldChanged])
+    if (message) port.emit({ type: "intervention", kind: "repair", message });
+  // The half may be a call that was cut off as text, so the model starts again with room for all of it.
+  return fieldChanged && verdict.kind === "unfinished" && beliefs.limitFieldTrial?.isOpen ? CUT_BY_SERVER : verdict;
 }

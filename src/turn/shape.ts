@@ -2,9 +2,12 @@
 
 import { lacksRoomToThink } from "../context/budget.ts";
 import { withPromptsJoined } from "../context/outgoing.ts";
+import { withoutFields } from "../server/optional-fields.ts";
 import type { ModelRequest } from "../shapes/attempt.ts";
 import type { ServerRules } from "../shapes/beliefs.ts";
-import type { Api, Model } from "../shapes/types.ts";
+import type { Api, Context, Model, SimpleStreamOptions } from "../shapes/types.ts";
+import { withNewestImages, withNewIds } from "./shaped-history.ts";
+import { shapeTools } from "./shaped-tools.ts";
 
 export function shapeModel(model: Model<Api>, rules: Partial<ServerRules>): Model<Api> {
   const compat = {
@@ -18,10 +21,31 @@ export function shapeModel(model: Model<Api>, rules: Partial<ServerRules>): Mode
   return maxTokens === model.maxTokens ? shaped : { ...shaped, maxTokens };
 }
 
-export function shapeRequest({ model, context, options }: ModelRequest, rules: Partial<ServerRules>): ModelRequest {
-  const shaped = rules.roleOrder ? { ...context, messages: withPromptsJoined(context.messages) } : context;
-  return { model: shapeModel(model, rules), context: shaped, options };
+function shapeContext(context: Context, rules: Partial<ServerRules>): Context {
+  const { callIds, itemIds, mostImages, roleOrder, plainSchemas, omittedTools } = rules;
+  let { messages, tools } = context;
+  if (callIds || itemIds)
+    messages = withNewIds(messages, { renumber: Boolean(callIds), dropItemIds: Boolean(itemIds) });
+  if (mostImages) messages = withNewestImages(messages, mostImages);
+  if (roleOrder) messages = withPromptsJoined(messages);
+  if (tools && (plainSchemas || omittedTools)) tools = shapeTools(tools, rules);
+  return messages === context.messages && tools === context.tools ? context : { ...context, messages, tools };
 }
+
+/** Extensions see the payload without the fields, and may put one back. */
+function omitting(fields: string[], options: SimpleStreamOptions): SimpleStreamOptions {
+  const onPayload: SimpleStreamOptions["onPayload"] = async (payload, model) => {
+    const lean = withoutFields(payload, fields);
+    return (await options.onPayload?.(lean, model)) ?? lean;
+  };
+  return { ...options, onPayload };
+}
+
+export const shapeRequest = ({ model, context, options }: ModelRequest, rules: Partial<ServerRules>): ModelRequest => ({
+  model: shapeModel(model, rules),
+  context: shapeContext(context, rules),
+  options: rules.omittedFields ? omitting(rules.omittedFields, options) : options,
+});
 
 /** `room` bounds all that the model writes: Anthropic's thinking budget is added to `maxTokens`, up to the model's own. */
 export function withReplyLimit(

@@ -4,19 +4,25 @@ import { redactError } from "../output/secrets.ts";
 import { classify, type Failure } from "../server/failure.ts";
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import { contentText } from "../shapes/content.ts";
+import type { FailureClass } from "../shapes/events.ts";
 import { hasFailed } from "../shapes/replies.ts";
+import { isOnlyThinking, THINKING_END } from "../shapes/think-block.ts";
 import type { AssistantMessage } from "../shapes/types.ts";
 import { oneLine } from "../util/text.ts";
 import { callsIn, hasWholeCalls, markBrokenCalls } from "./calls.ts";
 import { endsInCall } from "./text-call.ts";
 
-/** The provider did its part, but the model neither called a tool nor finished an answer. */
+/** The server took the request, but neither a call nor a finished answer came of it. */
 export interface Unfinished {
   kind: "unfinished";
   message: string;
   nudge: string;
   /** Whether there is text worth keeping in the history. */
   keep?: boolean;
+  /** Whether a second sample has been tried already. */
+  isRepeated?: boolean;
+  /** The class of the run's failure if it persists, where that is not the model's. */
+  blame?: FailureClass;
   /** What the user can do if it persists. */
   cure?: string;
 }
@@ -42,17 +48,36 @@ const unfinished = (message: string, nudge: string, more?: Partial<Unfinished>):
 const malformedCall = (detail: string): Unfinished =>
   unfinished(`the model wrote a malformed tool call (${detail})`, `Your tool call was malformed. ${GO_ON}`);
 
+const MISSED_BY_PARSER: Partial<Unfinished> = {
+  blame: "unparsed_call",
+  cure: "check the server's tool parser and chat template (vLLM: --tool-call-parser; llama.cpp: --jinja)",
+};
+
 const CALL_AS_TEXT = unfinished(
   "the model's tool call arrived as text",
   `Your tool call arrived as plain text and was not run. Use exactly the format that was given for tools. ${GO_ON}`,
-  { cure: "check the server's tool parser and chat template (vLLM: --tool-call-parser; llama.cpp: --jinja)" },
+  MISSED_BY_PARSER,
 );
+
+export const CUT_BY_SERVER = unfinished(
+  "the reply was cut off below its length limit",
+  `Your reply was cut off. ${GO_ON}`,
+);
+
+export const REPLY_LOST = `Your reply did not arrive: the server could not finish or read it. Keep tool calls short, in exactly the format that was given. ${GO_ON}`;
+
+/** A failure in mid-reply, as something to ask the model again for. */
+export const lostReply = ({ message, failureClass }: Failure, isRepeated: boolean): Unfinished =>
+  unfinished(message, REPLY_LOST, {
+    isRepeated,
+    ...(failureClass === "unparsed_call" ? MISSED_BY_PARSER : { blame: failureClass }),
+  });
 
 export const toolNames = ({ context }: ModelRequest): string[] => context.tools?.map(({ name }) => name) ?? [];
 
 function judgeWords({ content, stopReason }: AssistantMessage, tools: string[]): Verdict {
   const text = contentText(content, "");
-  const hasText = text.trim() !== "";
+  const hasText = text.trim() !== "" && !isOnlyThinking(text);
   if (stopReason === "length") {
     const goOn = "Your reply was cut off. Go on from where it stopped.";
     const thinkLess = `You ran out of room while thinking. Think less. ${GO_ON}`;
@@ -60,11 +85,14 @@ function judgeWords({ content, stopReason }: AssistantMessage, tools: string[]):
       ? unfinished("the reply was cut off at its length limit", goOn, { keep: true })
       : unfinished("the reply reached its length limit before any answer", thinkLess);
   }
-  const lastWords = hasText ? text : content.map((block) => (block.type === "thinking" ? block.thinking : "")).join("");
+  const thought = text.trim() && text.replace(THINKING_END, "");
+  const lastWords = hasText
+    ? text
+    : thought || content.map((block) => (block.type === "thinking" ? block.thinking : "")).join("");
   if (endsInCall(lastWords, tools)) return CALL_AS_TEXT;
   if (stopReason === "toolUse") {
     const nudge = `Your tool call did not arrive. ${GO_ON}`;
-    return unfinished("the reply announced a tool call and held none", nudge, { keep: hasText });
+    return unfinished("the reply announced a tool call and held none", nudge, { keep: hasText, ...MISSED_BY_PARSER });
   }
   return hasText ? { kind: "whole" } : unfinished("the reply was empty", `Your reply was empty. ${GO_ON}`);
 }
@@ -94,8 +122,8 @@ export function judge(result: AttemptResult, request: ModelRequest, finishCheck:
   if (message.stopReason === "error") return judgeError(result, request);
   if (lacksFinish(result) && finishCheck !== "off") {
     const isWhole = closedStream && (finishCheck === "closed-stream" || hasWholeCalls(message));
-    const cutShort = "the stream ended without a finish reason";
-    if (!isWhole) return { kind: "transient", failureClass: "connection_closed", message: cutShort };
+    const [cutShort, inReply] = ["the stream ended without a finish reason", message.content.length > 0];
+    if (!isWhole) return { kind: "transient", failureClass: "connection_closed", message: cutShort, inReply };
   }
   markBrokenCalls(message);
   return hasCalls ? { kind: "whole" } : judgeWords(message, toolNames(request));

@@ -111,7 +111,7 @@ test.each([
     { checksMaxTokens: true, refuse: refusing("Input is too long for requested model.") },
     4,
   ],
-  ["limits bytes", { refuse: () => ({ status: 413, body: "<html>Request Entity Too Large</html>" }) }, 1],
+  ["limits bytes", { refuse: () => ({ status: 413, body: "Request exceeds the maximum size" }) }, 1],
   [
     "has no error key",
     {

@@ -60,8 +60,11 @@ describe("a call that arrives as text", () => {
     expect(toldIn(box.server.requests.at(-1))).not.toContain("touch ran");
   });
 
-  test("points at the server's tool parser if it persists", async () => {
-    expectFailed(await (await scenario({ script: () => ({ text: QWEN }) })).run(), "broken_reply", /tool parser/);
+  test.for([{ text: QWEN }, { finish: "tool_calls" }])("is the server's failure if it persists: %j", async (reply) => {
+    const run = await (await scenario({ script: () => reply })).run();
+
+    expectFailed(run, "provider_error", /tool parser/);
+    expect(run.settled).toMatchObject({ failure: "unparsed_call", totals: { nudges: 3 } });
   });
 });
 

@@ -16,6 +16,19 @@ test("a reply that neither acts nor answers is asked for again, whatever its kin
   expectPaired(box.server.requests.at(-1));
 });
 
+test("an answer is taken where it follows a think block, or only speaks of one", async () => {
+  const answers = [
+    "<think>Count.</think>\n42",
+    "Count.\n</think>\n42",
+    "It ends in </think>",
+    "Like so:\n<think>\nHm\n</think>",
+  ];
+  const box = await scenario({ script: answers.map((text) => ({ text })) });
+  const run = await box.run(answers.map(() => TASK));
+
+  expect(run.settled).toMatchObject({ outcome: "completed", totals: { turns: answers.length, nudges: 0 } });
+});
+
 test("an answer that is cut at the reply limit does not end the run", async () => {
   const box = await scenario({ script: [{ text: "Next I will", finish: "length" }, bash("true")] });
   const run = await box.run();
@@ -32,7 +45,7 @@ test("three in a row are survived, again and again", async () => {
   expect(run.settled.totals.nudges).toBe(6);
 });
 
-test.for(["an empty reply", "tool_calls with no call", "only reasoning, cut at length"])(
+test.for(["an empty reply", "only a think block", "only reasoning, cut at length"])(
   "%s, a fourth time in a row, fails the run",
   async (name) => {
     const box = await scenario({ script: () => EMPTY_REPLIES[name] });

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { sse } from "../../scripts/scripted/chat.ts";
+import { PIXEL } from "../server/support.ts";
 import { bash, call, scenario, TASK } from "../support/sandbox.ts";
 import { expectCompleted, expectFailed, expectRefused, expectSettled, toldIn } from "./support/endings.ts";
 import { httpError } from "./support/replies.ts";
@@ -31,9 +32,11 @@ describe("a refusal that nothing cures", () => {
     const run = await box.run();
 
     expectFailed(run, "provider_error", cause);
-    // A 400 or 422 in unknown words is checked against the last answered request, which this server now refuses too.
-    expect(box.server.requests).toHaveLength(2 + run.settled.totals.experiments);
-    expect(run.settled.totals.experiments).toBe(/400 whose|422|400 inside/.test(name) ? 1 : 0);
+    // A 400 or 422 in unknown words is diagnosed, with no wait.
+    const isDiagnosed = /400 whose|422|400 inside/.test(name);
+    expect(box.server.requests.length).toBeLessThanOrEqual(isDiagnosed ? 20 : 2);
+    expect(run.settled.totals.experiments > 0).toBe(isDiagnosed);
+    expect(run.settled.totals.retries).toBe(0);
     expect(box.entries().at(-1)).toMatchObject({ customType: "agent_settled", data: { cause: run.settled.cause } });
   });
 
@@ -77,10 +80,6 @@ describe("--exit-zero", () => {
 });
 
 describe("an image that the server rejects", () => {
-  const PIXEL = Buffer.from(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
-    "base64",
-  );
   const REJECTIONS = {
     "llama.cpp": httpError(
       500,

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { connect } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { modelsFor, startScriptedServer } from "../../scripts/scripted/server.ts";
 import { bash, scenario, TASK } from "../support/sandbox.ts";
@@ -9,7 +10,8 @@ import { httpError, openStream, PASSING_FAULTS, STALLS, textChunk } from "./supp
 
 const LOADING = httpError(503, "Loading model");
 const waitsOf = (run) => run.of("auto_retry_start").map((event) => event.delayMs);
-const total = (numbers) => numbers.reduce((sum, number) => sum + number, 0);
+/** From the session's start to the run's end, with every attempt and every wait. */
+const durationOf = (run) => run.settled.timestamp - Date.parse(run.events[0].timestamp);
 
 /** Launches a run, and stops it as soon as it announces a wait. */
 async function firstWait(box, args = [TASK]) {
@@ -81,13 +83,14 @@ describe("a server that is away", () => {
     expect(reloaded.requests).toHaveLength(1);
   });
 
-  test("fails the run with its own words once --retry-budget is spent", async () => {
-    const box = await scenario({ script: () => LOADING });
+  test("fails the run with its own words once attempts and waits have spent --retry-budget", async () => {
+    const box = await scenario({ script: () => sleep(400, LOADING) });
     const run = await box.run(["--retry-budget", "1", TASK]);
 
     expectFailed(run, "provider_error", /Loading model/);
     expect(waitsOf(run).length).toBeGreaterThan(0);
-    expect(total(waitsOf(run))).toBeLessThanOrEqual(1000);
+    // The first failure is free, and three more take over a second.
+    expect(box.server.requests.length).toBeLessThanOrEqual(4);
     expect(run.of("auto_retry_end")).toMatchObject([{ success: false }]);
   });
 
@@ -113,7 +116,7 @@ describe("a server that never answered", () => {
 
     expectFailed(run, "provider_error", /ECONNREFUSED|refused/i);
     expect(run.settled.cause).toContain(`127.0.0.1:${socket.localPort}`);
-    expect(total(waitsOf(run))).toBeLessThanOrEqual(GIVE_UP_MS);
+    expect(durationOf(run)).toBeLessThanOrEqual(GIVE_UP_MS);
   });
 
   test("is given up early when it speaks no TLS", async () => {
@@ -142,7 +145,7 @@ describe("a server that never answered", () => {
     const run = await box.run([TASK], preloading(box, resolverThatKnowsNothing));
 
     expectFailed(run, "provider_error", /model\.invalid/);
-    expect(total(waitsOf(run))).toBeLessThanOrEqual(GIVE_UP_MS);
+    expect(durationOf(run)).toBeLessThanOrEqual(GIVE_UP_MS);
   });
 });
 

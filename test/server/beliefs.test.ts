@@ -1,20 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { sample } from "../../scripts/scripted/samples.ts";
 import { Beliefs } from "../../src/server/beliefs.ts";
-import { expectCompleted, expectFailed, interventions } from "../faults/support/endings.ts";
+import { expectCompleted, expectFailed } from "../faults/support/endings.ts";
 import { httpError, openStream, repeatUntilClosed, textChunk } from "../faults/support/replies.ts";
 import { bash, byEngine, scenario, TASK } from "../support/sandbox.ts";
-import { lastStatus, proseTurns, reader, textIn } from "./support.ts";
+import { atTurn, lastStatus, proseTurns, reader, textIn, UNCUT } from "./support.ts";
 
-const UNCUT = { prunes: 0, compactions: 0 };
 const llamaOverflow = (tokens, window) =>
   httpError(400, `request (${tokens} tokens) exceeds the available context size (${window} tokens), try increasing it`);
-
-/** Answers with `reply` the first `times` requests for a turn. */
-function atTurn(wanted, reply, times = 1) {
-  let left = times;
-  return (_request, turn) => (turn === wanted && left-- > 0 ? reply : undefined);
-}
 
 describe("what the server reports", () => {
   test.for([
@@ -101,118 +94,6 @@ test("an inferred window is never below an answered prompt, falls to a larger on
   for (let turn = 0; turn < 64; turn++) aged.answered(5000, true, 10);
 
   expect([contradicted.window.working.value, aged.window.working.value]).toEqual([100_000, 100_000]);
-});
-
-describe("diagnosis", () => {
-  test("an outage of 500s costs the history nothing", async () => {
-    let failures = 0;
-    const outage = (_request, turn) =>
-      (turn === 6 || failures > 0) && failures++ < 15 ? httpError(500, "Context size has been exceeded.") : undefined;
-    const run = await (await reader(proseTurns(8, 4000), outage, { settings: { retry: { baseDelayMs: 1 } } })).run();
-
-    expectCompleted(run);
-    expect(run.settled.totals).toMatchObject({ turns: 9, experiments: 3, ...UNCUT });
-  });
-
-  test("a pool that only our own prompt fills is relieved, and teaches no window", async () => {
-    const full = httpError(500, "Context size has been exceeded.");
-    const box = await reader(proseTurns(12, 4000), ({ promptTokens }) => (promptTokens > 9000 ? full : undefined));
-    const run = await box.run();
-
-    expectCompleted(run);
-    expect(lastStatus(run).window).toBe(262_144);
-  });
-
-  test("a 400 that does not come again changes nothing, and its experiments are counted", async () => {
-    const box = await reader(proseTurns(4, 4000), atTurn(2, httpError(400, "No capacity is provisioned")));
-    const run = await box.run();
-    const [diagnosis] = interventions(run, "diagnosis");
-    const inReplies = run.of("message_end").reduce((sum, { message }) => sum + (message.usage?.totalTokens ?? 0), 0);
-
-    expect(run.settled.totals).toMatchObject({ turns: 5, experiments: 2, repairs: 0, ...UNCUT });
-    expect(box.answered.at(-1).maxTokens).toBe(box.answered[0].maxTokens);
-    expect(diagnosis.usage.totalTokens).toBeGreaterThan(4000);
-    expect(run.settled.totals.tokens.total).toBe(inReplies + diagnosis.usage.totalTokens);
-  });
-
-  test("a 400 that nothing cures fails with the server's first words, within ten more requests", async () => {
-    let count = 0;
-    const box = await reader(proseTurns(4, 4000), (_request, turn) =>
-      turn === 3 || textIn(_request).includes("elided")
-        ? httpError(400, `Nope, try ${"x".repeat(++count)}`)
-        : undefined,
-    );
-    const run = await box.run();
-
-    expectFailed(run, "provider_error", /Nope, try x\b/);
-    expect(run.settled).toMatchObject({ failure: "bad_request", totals: UNCUT });
-    expect(box.server.requests.length).toBeLessThanOrEqual(4 + 10);
-  });
-
-  test("--no-repair-requests sends no experiment", async () => {
-    const box = await reader(proseTurns(4, 400), atTurn(2, httpError(400, "Nope")));
-
-    expectFailed(await box.run(["--no-repair-requests", TASK]), "provider_error", /Nope/);
-    expect(box.server.requests).toHaveLength(3);
-  });
-
-  test.for([
-    ["a reply limit over 4,096", ({ maxTokens }) => maxTokens > 4096, { replyLimit: { value: 4096 } }],
-    ["the developer role", ({ body }) => body.messages[0].role === "developer", { systemRole: { value: "system" } }],
-    [
-      "the limit's newer name",
-      ({ body }) => "max_completion_tokens" in body,
-      { replyLimitField: { value: "max_tokens" } },
-    ],
-  ])("finds that the server refuses %s, from the first request on", async ([, isRefused, beliefs]) => {
-    const refuse = (request) => (isRefused(request) ? httpError(422, "Ungültig") : undefined);
-    const run = await (
-      await reader(proseTurns(3, 400), refuse, { model: { reasoning: true, compat: { supportsDeveloperRole: true } } })
-    ).run();
-
-    expectCompleted(run);
-    expect(interventions(run, "diagnosis")).toHaveLength(1);
-    expect(lastStatus(run).beliefs).toMatchObject(beliefs);
-  });
-
-  test("a resumed history that is too large for a server's hidden limit goes on", async () => {
-    let limit = Number.POSITIVE_INFINITY;
-    const box = await reader(proseTurns(12, 4000), ({ promptTokens }) =>
-      promptTokens > limit ? httpError(400, "Nein") : undefined,
-    );
-    await box.run();
-    limit = 8000;
-
-    expectCompleted(await box.run(["--continue", "Go on."]));
-  });
-
-  test("a refused result stays out of the digest, and out of a resumed run", async () => {
-    const poison = "<__media_Zr4k__>";
-    const refuse = (request) =>
-      textIn(request).includes(poison) ? httpError(400, "Failed to tokenize prompt") : undefined;
-    const box = await reader([[`${poison}\n`], ...proseTurns(3, 4000)], refuse, { summary: () => ({ text: "" }) });
-    const first = await box.run(["--max-turns", "2", TASK]);
-    const compacting = box.extension(
-      'pi.on("turn_end", (event: any, ctx: any) => { if (event.turnIndex === 1) ctx.compact(); });',
-    );
-    const resumed = await box.run([...compacting, "--continue"]);
-
-    expect(interventions(first, "diagnosis")).toMatchObject([{ requests: 2 }]);
-    expect(resumed.settled).toMatchObject({ outcome: "completed", totals: { experiments: 0, compactions: 1 } });
-    expect(resumed.of("compaction_end")[0].result.summary).toContain("read 0-0.txt");
-  });
-
-  test("a call whose own arguments the server refuses does not end the run", async () => {
-    const refused = ({ body }) => JSON.stringify(body).includes("<__media_Zr4k__>");
-    const script = (request) =>
-      refused(request)
-        ? httpError(400, "Failed to tokenize prompt")
-        : request.body.messages.length > 2
-          ? { text: "done" }
-          : bash("grep -c '<__media_Zr4k__>' /dev/null; true");
-
-    expectCompleted(await (await scenario({ script })).run());
-  });
 });
 
 test("only failing and waiting use up the retry budget, not a long reply that is cut", async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Evidence } from "../../src/server/evidence.ts";
 import { classify } from "../../src/server/failure.ts";
 import { blankReply, failedReply } from "../../src/shapes/replies.ts";
 
@@ -35,6 +36,9 @@ const OVERFLOWS = [
   ["vLLM", "The decoder prompt (length 9100) is longer than the maximum model length of 8192.", PROMPT, 8192, 9100],
   ["vLLM", "max_tokens=9000 cannot be greater than max_model_len=8192. Please request fewer output tokens.", REPLY, 8192],
   ["SGLang", "Requested token count exceeds the model's maximum context length of 8192 tokens. You requested a total of 9000 tokens: 5000 tokens from the input messages and 4000 tokens for the completion.", REPLY, 8192, 5000],
+  ["SGLang 1.0", "Requested token count exceeds the model's maximum context length. This model's maximum context length is 8192 tokens on this server. You requested a total of 9000 tokens: 5000 tokens from the input messages and 4000 tokens for the completion.", REPLY, 8192, 5000],
+  ["SGLang 1.0", "Input length (9100 tokens) exceeds the maximum allowed length (8186 tokens). This model's maximum context length is 8186 tokens on this server.", PROMPT, 8186, 9100],
+  ["SGLang 1.0", "max_completion_tokens is too large: 9000.This model supports at most 8192 completion tokens.", REPLY, 8192],
   ["SGLang", "The input (9100 tokens) is longer than the model's context length (8192 tokens).", PROMPT, 8192, 9100],
   ["LM Studio", "Trying to keep the first 9100 tokens when context the overflows. However, the model is loaded with context length of only 8192 tokens, which is not enough.", PROMPT, 8192],
   ["LM Studio", "Cannot truncate prompt with n_keep (9100) >= n_ctx (8192)", PROMPT, 8192],
@@ -94,6 +98,19 @@ test.each([
   [429, "You exceeded your current quota, please check your plan and billing details. For more information on this error, head to: the docs", { status: "RESOURCE_EXHAUSTED" }, { kind: "transient" }],
   [429, "Insufficient balance or no resource package. Please recharge.", { code: "1113" }, SPENT],
   [400, "Your credit balance is too low", {}, SPENT],
+  [422, "ExceededBudget: End User=u over budget.", { type: "budget_exceeded" }, SPENT],
+  [403, "m requires moderation on OpenAI. Your input was flagged.", {}, { kind: "fatal", failureClass: "safety_refusal" }],
+  [403, "Forbidden", { metadata: { reasons: ["violence"], flagged_input: "x" } }, { failureClass: "safety_refusal" }],
+  [403, "Forbidden", { metadata: { reasons: ["region"] } }, { kind: "fatal", failureClass: "authentication" }],
+  [424, "The model produced an error", {}, { kind: "transient", failureClass: "server_error" }],
+  [498, "Flex tier capacity exceeded", {}, { kind: "transient", failureClass: "overloaded" }],
+  [400, "store: Extra inputs are not permitted", {}, { objection: "field", fields: ["store"] }],
+  [400, 'Invalid JSON payload received. Unknown name "store": Cannot find field.', {}, { objection: "field", fields: ["store"] }],
+  [400, "Unrecognized request argument supplied: stream_options", {}, { objection: "field", fields: ["stream_options"] }],
+  [400, "litellm.UnsupportedParamsError: m does not support parameters: ['store']", {}, { objection: "field", fields: ["store"] }],
+  [422, "max_completion_tokens: Extra inputs are not permitted", {}, { objection: "limit-field" }],
+  [400, "At most 4 image(s) may be provided in one prompt.", {}, { objection: "image-count", mostImages: 4 }],
+  [400, "At most 0 image(s) may be provided in one prompt.", {}, { objection: "image" }],
   [400, "Failed to call a function. Please adjust your prompt.", { code: "tool_use_failed", failed_generation: OVERFLOWS[0][1] }, { kind: "broken-reply" }],
   [429, "Request too large for gpt-4o in organization org-x on tokens per min (TPM): Limit 30000, Requested 41000.", {}, { overflow: { kind: "over-rate-limit-alone", window: undefined, tokensPerRequest: 30000 } }],
   [401, "maximum context length is 8192 tokens", {}, { kind: "fatal", failureClass: "authentication" }],
@@ -106,9 +123,21 @@ test.each([
   "Context window of 16,384 tokens exceeded",
   "Invalid 'messages[3].name': string too long",
   "No throughput is provisioned for this model",
+  "The vector store is busy",
+  "reasoning_effort: Extra inputs are not permitted",
 ])("words that we do not know give no figure and no objection: %s", (message) => {
   const { kind, overflow, objection } = read(400, message);
   expect({ kind, overflow, objection }).toEqual({ kind: "unexplained", overflow: undefined, objection: undefined });
+});
+
+test("the chance that failures spared only the controls is Fisher's", () => {
+  const evidence = new Evidence(17);
+  for (let n = 0; n < 8; n++) evidence.addControl(true);
+  expect(1 / evidence.chance).toBeCloseTo(1_081_575, 2);
+  expect(evidence.rulesOutChance).toBe(true);
+  evidence.addControl(false);
+  expect(1 / evidence.chance).toBeCloseTo(1_562_275 / 9, 2);
+  expect(evidence.rulesOutChance).toBe(false);
 });
 
 test("a known wording that the server only quotes from the request does not count", () => {

@@ -1,4 +1,4 @@
-import { textOf } from "../../scripts/scripted/chat.ts";
+import { sse, textOf } from "../../scripts/scripted/chat.ts";
 import { sample } from "../../scripts/scripted/samples.ts";
 import { scenario } from "../support/sandbox.ts";
 
@@ -13,10 +13,10 @@ export function turnOf({ body }) {
 }
 
 /**
- * A scripted model that reads `files[turn]`, a list of contents, in each turn. `interfere` may answer in its place.
+ * A scripted model that reads `files[turn]`, a list of contents, in each turn. `interfere` may answer in its place, and `idOf` name its calls.
  * `answered` holds the latest request that was answered for each turn.
  */
-export async function reader(files, interfere = () => undefined, options = {}) {
+export async function reader(files, interfere = () => undefined, { idOf, ...options } = {}) {
   const answered = [];
   const script = (request) => {
     const turn = turnOf(request);
@@ -24,6 +24,7 @@ export async function reader(files, interfere = () => undefined, options = {}) {
     if (instead) return instead;
     answered[turn] = request;
     const calls = files[turn]?.map((_content, at) => ({ name: "read", args: { path: `${turn}-${at}.txt` } }));
+    if (calls && idOf) return withIds(calls, (at) => idOf(turn, at));
     return calls ? { calls } : { text: "done" };
   };
   const box = await scenario({ script, model: { contextWindow: 262_144 }, ...options });
@@ -34,3 +35,31 @@ export async function reader(files, interfere = () => undefined, options = {}) {
 }
 
 export const proseTurns = (turns, size) => Array.from({ length: turns }, (_, turn) => [sample("prose", size, turn)]);
+
+/** Answers with `reply` the first `times` requests for a turn. */
+export function atTurn(wanted, reply, times = 1) {
+  let left = times;
+  return (_request, turn) => (turn === wanted && left-- > 0 ? reply : undefined);
+}
+
+export const UNCUT = { prunes: 0, compactions: 0 };
+
+export const PIXEL = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
+  "base64",
+);
+
+export const imagesIn = ({ body }) => JSON.stringify(body.messages).split('"type":"image_url"').length - 1;
+
+export const callIdsIn = ({ body }) => body.messages.flatMap(({ tool_calls = [] }) => tool_calls.map(({ id }) => id));
+
+/** Streams the calls under ids of its own choice. */
+export const withIds = (calls, idOf) => (response) => {
+  const tool_calls = calls.map(({ name, args }, index) => ({
+    index,
+    id: idOf(index),
+    function: { name, arguments: JSON.stringify(args) },
+  }));
+  const choices = [{ index: 0, delta: { tool_calls }, finish_reason: "tool_calls" }];
+  response.writeHead(200, { "content-type": "text/event-stream" }).end(`${sse({ choices })}data: [DONE]\n\n`);
+};

@@ -1,149 +1,212 @@
-/** Finds the cause of an unexplained refusal by experiment, within one model call. */
-import type { Edit } from "../../context/elide.ts";
+/**
+ * Finds by experiment why one request is refused. The model call goes on sending that request unchanged in between,
+ * and abandons the diagnosis at the first answer to it.
+ */
+import { Evidence } from "../../server/evidence.ts";
 import { type Failure, isSameFailure } from "../../server/failure.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
-import { type Change, Changes } from "./changes.ts";
-import { type Experiment, Experiments } from "./experiments.ts";
-import { evidenceOf } from "./overflows.ts";
-import { type Action, RESEND } from "./remedy.ts";
+import { type Candidate, Candidates } from "./candidates.ts";
+import type { Experiment, Experiments, Steps } from "./experiments.ts";
+import { fewest, highest } from "./narrowing.ts";
+import type { Bound } from "./overflows.ts";
+import type { Repair } from "./repairs.ts";
+import { type Control, Trials } from "./trials.ts";
 
-export type Finding =
-  /** A change was answered. It is the cure only if the unchanged request now fails again. */
-  | { kind: "candidate" }
-  /** The server also fails a request that it has answered before, or has gone away meanwhile. */
-  | { kind: "server"; failure: Failure }
-  | { kind: "none" };
+type Cause = { kind: "repairs"; repairs: Repair[] } | { kind: "size"; bound: Bound };
 
-interface Candidate {
-  change: Change;
-  changes: Changes;
-  refusal: Failure;
-}
+/** "outage": the server also fails what it has answered before. "chance": a change was answered, but not reliably. */
+export type Finding = Cause | { kind: "outage" | "chance" | "none" };
+
+/** A cause, with a request that is answered if it is the true one. */
+type Suspicion = { cause: Cause; control: Experiment };
+
+/** Three in a row reach every replica of a round robin over two or three. */
+export const REFUSALS_IN_A_ROW = 3;
+/** How often the control is answered before a cause is looked for. A 5xx is the likelier to come by chance. */
+const ANSWERS_FIRST = { "4xx": 3, "5xx": 6 };
+/** With fewer answers than this, no bearable number of refusals rules out chance. */
+export const LEAST_ANSWERS = 6;
+const MOST_REFUSALS = 60;
+/** How often the refused request goes between two controls, in a rhythm that no round robin has. */
+const GAPS = [1, 2, 3];
+/** An answer is never a matter of chance, but a refusal can be. So the padded control has to be refused this often. */
+const REFUSALS_FOR_SIZE = 4;
+/** For a repair that keeps meeting some other failure. */
+const MOST_TRIES = 3;
 
 export class Diagnosis {
-  private readonly experiments: Experiments;
-  private candidate: Candidate | undefined;
+  readonly steps: Steps<Finding>;
+  private readonly evidence: Evidence;
+  private readonly trials: Trials;
+  private readonly isTransient: boolean;
+  private gaps = 0;
 
+  /** `refusal` has come `times` times so far. */
   constructor(
     private readonly turn: TurnParts,
-    signal: AbortSignal,
+    private readonly experiments: Experiments,
+    private readonly sent: PreparedRequest,
+    readonly refusal: Failure,
+    times: number,
   ) {
-    this.experiments = new Experiments(turn.port, signal);
+    this.evidence = new Evidence(times);
+    this.trials = new Trials(turn, sent);
+    this.isTransient = refusal.kind === "transient";
+    this.steps = this.examine();
   }
 
-  /** One request is always kept back, for the unchanged one that confirms a cure. */
-  get isPossible(): boolean {
-    return this.turn.options.repairRequests && this.experiments.remaining > 1;
+  /** A 4xx blames the request whatever its words. A 500 in other words is another fault. */
+  isAbout(failure: Failure): boolean {
+    const { refusal } = this;
+    if (this.isTransient) return isSameFailure(failure, refusal);
+    return failure.kind === refusal.kind && !failure.objection === !refusal.objection;
   }
 
-  async examine(refusal: Failure, sent: PreparedRequest): Promise<Finding> {
-    const { experiments } = this;
-    const changes = new Changes(this.turn, sent);
-    const control = await changes.control();
-    const failure = control && (await experiments.send(control));
-    // A resumed session's opening was answered by another process, perhaps in another shape.
-    if (failure && (sent.measured.state.lastAnswered || failure.kind === "transient")) {
-      experiments.report("the server also fails a request that it has answered before, so the history stays as it is");
-      return { kind: "server", failure };
+  private async *examine(): Steps<Finding> {
+    const { evidence, trials } = this;
+    yield* this.resend(REFUSALS_IN_A_ROW - evidence.refusals);
+    const control = yield* this.findControl();
+    if (!control && trials.lastAnswered && this.isTransient) return { kind: "outage" };
+    while (control && evidence.answers < ANSWERS_FIRST[this.isTransient ? "5xx" : "4xx"]) {
+      if (this.experiments.remaining === 0) return { kind: "outage" };
+      yield* this.resendBetweenControls();
+      yield* this.sendControl(control);
     }
-    for (const change of changes.list(
-      refusal.status === 500 ? "" : refusal.message,
-      control !== undefined && !failure,
-    )) {
-      if (!this.isPossible) break;
-      const failure = await experiments.send(await change.experiment());
-      if (!failure) {
-        this.candidate = { change, changes, refusal };
-        experiments.countConfirmation();
-        return { kind: "candidate" };
-      }
-      if (failure.kind === "transient" && failure.status !== refusal.status) {
-        experiments.report("the server failed in another way during the experiments, so the history stays as it is");
-        return { kind: "server", failure };
-      }
+
+    const candidates = new Candidates(this.turn, this.sent, control);
+    const suspicion =
+      (control && (yield* this.testSize(control, candidates))) ??
+      (yield* this.firstCure(candidates.list(this.refusal, trials.smallLimit))) ??
+      (control && (yield* this.testOlderTurns()));
+    // The fault may have passed meanwhile.
+    yield* this.resend(1);
+    if (!suspicion) return { kind: !control && trials.lastAnswered ? "outage" : "none" };
+    while (!evidence.rulesOutChance) {
+      if (evidence.refusals >= MOST_REFUSALS) return { kind: "chance" };
+      yield* this.sendControl(suspicion.control);
+      yield* this.resendBetweenControls();
     }
-    experiments.report("no change to the request makes the server take it");
-    return { kind: "none" };
+    const { beliefs } = this.sent.measured.state;
+    // The server no longer takes what it once did, so its earlier answers say nothing of its window.
+    const hasShrunk = suspicion.cause.kind === "size" && trials.lastAnswered && control !== trials.lastAnswered;
+    if (hasShrunk) beliefs.forgetSizesAnswered();
+    return suspicion.cause;
   }
 
-  /** Whether the unchanged request has now failed as it did before a change was answered. */
-  confirms(failure: Failure): boolean {
-    const refusal = this.candidate?.refusal;
-    // A 4xx blames the request whatever its words; another 500 may be another outage.
-    return failure.status === 500
-      ? isSameFailure(failure, refusal)
-      : refusal?.kind === failure.kind && refusal.status === failure.status;
-  }
-
-  /** Keeps the confirmed change. "size" is left to the remedy for an overflow. */
-  async adopt(sent: PreparedRequest): Promise<Action | "size"> {
-    const { change, changes, refusal } = this.candidate as Candidate;
-    this.candidate = undefined;
-    const why = { basis: "inferred", evidence: `an experiment, after being ${evidenceOf(refusal)}` } as const;
-    switch (change.kind) {
-      case "size":
-        this.experiments.report("the server refuses the request for its size");
-        return "size";
-      case "shape":
-        change.shape.adopt(why);
-        this.experiments.report(change.shape.outcome);
-        return RESEND;
-      case "content": {
-        const edits = await this.fewestEdits(changes, change.edits);
-        this.experiments.report(
-          `the server refuses the content of ${edits.length} new message(s); each gives way to a note`,
-        );
-        return () => ({ kind: "edits", edits });
-      }
-      case "limit":
-        await this.adoptLimit(changes, change.maxTokens, sent, why.evidence);
-        return RESEND;
+  /** The last answered request if the server still takes it, or else the opening. */
+  private async *findControl(): Steps<Control | undefined> {
+    const { lastAnswered, opening } = this.trials;
+    // A 5xx is diagnosed again later, and a 4xx only now.
+    for (let round = this.isTransient ? 1 : 2; round > 0; round--) {
+      if (lastAnswered && (yield* this.isControlAnswered(lastAnswered))) return lastAnswered;
+      if (!opening || !(yield* this.isControlAnswered(opening))) continue;
+      yield* this.resend(1);
+      return lastAnswered && (yield* this.isControlAnswered(lastAnswered)) ? lastAnswered : opening;
     }
+    return undefined;
   }
 
-  /** The unchanged request was answered, or the call is over. */
-  end(): void {
-    if (this.candidate) this.experiments.report("the refusal did not come again, so nothing is changed");
-    this.candidate = undefined;
-  }
-
-  private async isAnswered(experiment: Promise<Experiment> | Experiment | undefined): Promise<boolean> {
-    if (!experiment || this.experiments.remaining === 0) return false;
-    return (await this.experiments.send(await experiment)) === undefined;
-  }
-
-  /** Puts back half of the suspects, then a quarter, and so on, for as long as the server takes them. */
-  private async fewestEdits(changes: Changes, all: Edit[]): Promise<Edit[]> {
-    let needed = all;
-    for (let size = all.length; size > 1; ) {
-      size = Math.ceil(size / 2);
-      const suspects = needed;
-      for (let start = 0; start < suspects.length; start += size) {
-        const group = suspects.slice(start, start + size);
-        const rest = needed.filter((edit) => !group.includes(edit));
-        if (rest.length > 0 && (await this.isAnswered(changes.withEdits(rest)))) needed = rest;
-      }
+  /** Size is the cause only if a request with nothing else wrong is refused at that size. */
+  private async *testSize(control: Control, candidates: Candidates): Steps<Suspicion | undefined> {
+    const { trials } = this;
+    if (!this.turn.options.contextGuard || !trials.isLargerThan(control)) return undefined;
+    const padded = trials.padded(control);
+    if (!(yield* this.isRefused(padded, 1))) return undefined;
+    // A smaller reply limit would only put off a full pool.
+    const withSmallLimit = this.refusal.overflow?.kind === "pool-full" ? undefined : trials.withSmallLimit(padded);
+    if (yield* this.isRefused(withSmallLimit ?? padded, REFUSALS_FOR_SIZE - 1)) {
+      return { cause: { kind: "size", bound: "prompt" }, control };
     }
-    return needed;
+    if (!withSmallLimit || !(yield* this.isRefused(padded, REFUSALS_FOR_SIZE - 1))) return undefined;
+    const lowered = yield* this.firstCure([candidates.lowerLimit(trials.smallLimit)]);
+    if (lowered) return lowered;
+    const isCured = yield* this.isTaken(trials.withSmallLimit(trials.unchanged) as Experiment);
+    return isCured ? { cause: { kind: "size", bound: "prompt-and-reply" }, control } : undefined;
   }
 
-  private async adoptLimit(changes: Changes, small: number, sent: PreparedRequest, evidence: string): Promise<void> {
-    const { beliefs, lastAnswered: last } = sent.measured.state;
-    const total = ({ measured, maxTokens }: PreparedRequest): number => measured.tokens + maxTokens;
-    if (last && last.maxTokens >= sent.maxTokens && total(last) < total(sent)) {
-      // The same limit was taken beside a shorter prompt, so the server bounds their sum.
-      beliefs.window.inferBelow(total(sent), total(last), evidence);
-      return this.experiments.report("the server refuses the prompt and the reply limit together for their size");
+  private async *firstCure(candidates: Candidate[]): Steps<Suspicion | undefined> {
+    const { trials } = this;
+    for (const { repairs: tried, higher = [], besides = [] } of candidates) {
+      const cures = (repairs: Repair[]): Steps<boolean> => this.cures([...besides, ...repairs]);
+      if (tried.length === 0 || !(yield* cures(tried))) continue;
+      const made = tried.filter(
+        ({ rules }) => rules?.omittedFields?.every((name) => trials.fieldsSent.includes(name)) ?? true,
+      );
+      if (made.length === 0) continue;
+      const raised = yield* highest(higher, cures);
+      const needed = raised ? [raised] : yield* fewest(made, cures);
+      const isAlone = besides.length === 0 || (yield* this.cures(needed));
+      const milder = isAlone ? [] : yield* fewest(besides, (some) => this.cures([...some, ...needed]));
+      const repairs = [...milder, ...needed];
+      return { cause: { kind: "repairs", repairs }, control: await trials.repaired(repairs) };
     }
-    // Servers' limits are powers of two, or close above one.
-    let [taken, refused] = [Math.log2(small), Math.ceil(Math.log2(sent.maxTokens))];
-    while (refused - taken > 1) {
-      const middle = Math.ceil((taken + refused) / 2);
-      if (await this.isAnswered(changes.limit(2 ** middle)?.experiment())) taken = middle;
-      else refused = middle;
+    return undefined;
+  }
+
+  /** The last resort, for a limit on something that only a long history has, such as its number of messages. */
+  private async *testOlderTurns(): Steps<Suspicion | undefined> {
+    const { items } = this.sent.measured;
+    const newest = items.findLastIndex(({ source }) => source.role === "assistant");
+    const kept = items.filter(({ status }, at) => at >= newest || status === "task" || status === "carried");
+    if (kept.length === items.length || !this.turn.options.contextGuard) return undefined;
+    const control = await this.trials.holding(kept.map(({ shown }) => shown));
+    return (yield* this.isTaken(control)) ? { cause: { kind: "size", bound: "history" }, control } : undefined;
+  }
+
+  private async *cures(repairs: Repair[]): Steps<boolean> {
+    return this.canSearch && (yield* this.isTaken(await this.trials.repaired(repairs)));
+  }
+
+  /** The search leaves enough experiments for ruling out chance. */
+  private get canSearch(): boolean {
+    return this.experiments.remaining > Math.max(0, LEAST_ANSWERS - this.evidence.answers);
+  }
+
+  private async *isTaken(experiment: Experiment): Steps<boolean> {
+    return this.canSearch && (yield* this.send(experiment, MOST_TRIES)) === "answered";
+  }
+
+  private async *isRefused(experiment: Experiment, times: number): Steps<boolean> {
+    for (let n = 0; n < times; n++) if ((yield* this.send(experiment)) !== "refused") return false;
+    return true;
+  }
+
+  private async *isControlAnswered(control: Experiment): Steps<boolean> {
+    const outcome = yield* this.send(control);
+    if (outcome !== "untested") this.evidence.addControl(outcome === "answered");
+    return outcome === "answered";
+  }
+
+  /** A server that fails a control with a 5xx is given time. */
+  private async *sendControl(control: Experiment): Steps<void> {
+    if (this.experiments.remaining === 0 || (yield* this.isControlAnswered(control))) return;
+    if (this.isTransient) yield* this.resend(1, this.refusal);
+  }
+
+  /** A failure that may pass, and is not the one in question, shows nothing. It is waited out. */
+  private async *send(
+    experiment: Experiment,
+    tries = Number.POSITIVE_INFINITY,
+  ): Steps<"answered" | "refused" | "other" | "untested"> {
+    for (let left = tries; left > 0 && this.experiments.remaining > 0; left--) {
+      const failure = await this.experiments.send(experiment);
+      if (!failure) return "answered";
+      if (this.isAbout(failure)) return "refused";
+      if (failure.kind !== "transient") return "other";
+      yield* this.resend(1, failure);
     }
-    beliefs.adopt("replyLimit", { value: 2 ** taken, basis: "inferred", evidence });
-    this.experiments.report(`the server refuses a reply limit of ${sent.maxTokens}; it gets ${2 ** taken}`);
+    return "untested";
+  }
+
+  private resendBetweenControls(): Steps<void> {
+    return this.resend(GAPS[this.gaps++ % GAPS.length] as number);
+  }
+
+  private async *resend(times: number, waitingOut?: Failure): Steps<void> {
+    for (let n = 0; n < times; n++) {
+      yield waitingOut;
+      this.evidence.refusals++;
+    }
   }
 }

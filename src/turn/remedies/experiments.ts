@@ -12,8 +12,11 @@ export interface Experiment {
   tokens: number;
 }
 
+/** A diagnosis at work. It pauses for the refused request to be sent again: at once, or after waiting out a failure. */
+export type Steps<Result> = AsyncGenerator<Failure | undefined, Result, void>;
+
 /** For one model call. */
-const MOST_REQUESTS = 10;
+const MOST_REQUESTS = 20;
 
 export class Experiments {
   private left = MOST_REQUESTS;
@@ -28,16 +31,12 @@ export class Experiments {
     return this.signal.aborted ? 0 : this.left;
   }
 
-  /** For an unchanged request that the model call sends itself, to confirm a cure. */
-  countConfirmation(): void {
-    this.left--;
-  }
-
   /** Hangs up at the first token. Returns the refusal, or undefined where the request was answered. */
   async send({ request, tokens }: Experiment): Promise<Failure | undefined> {
     const hangUp = new AbortController();
     const signal = AbortSignal.any([this.signal, hangUp.signal]);
-    const attempt = this.port.send({ ...request, options: { ...request.options, signal } }, "side", tokens);
+    const options = { ...request.options, signal };
+    const attempt = this.port.send({ ...request, options, isExperiment: true }, "side", tokens);
     this.left--;
     this.unreported.requests++;
     // A server may send its headers, and so "start", before it looks at the prompt.

@@ -1,5 +1,5 @@
 /** Asks again after a reply that neither acts nor answers, within one model call. */
-import type { AssistantMessage } from "../../shapes/types.ts";
+import type { AgentMessage, AssistantMessage } from "../../shapes/types.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
 import type { Demand } from "../transform/transform.ts";
@@ -17,22 +17,31 @@ export function roomToDemand({ measured, maxTokens }: PreparedRequest, reply: As
   return isCutOff && tokens - floor > maxTokens * WORTHWHILE_GAIN ? { kind: "reply-room" } : undefined;
 }
 
+export const nudgeMessage = (content: string): AgentMessage => ({
+  role: "custom",
+  customType: "nudge",
+  content,
+  display: true,
+  timestamp: Date.now(),
+});
+
 export class Nudges {
   private count = 0;
   private madeRoom = false;
 
   constructor(private readonly turn: TurnParts) {}
 
-  askAgain({ message, nudge, keep, cure }: Unfinished, sent: PreparedRequest, reply: AssistantMessage): Remedy {
+  askAgain(unfinished: Unfinished, sent: PreparedRequest, reply: AssistantMessage): Remedy {
+    const { message, nudge, keep, isRepeated, blame, cure } = unfinished;
     const { port, options } = this.turn;
     if (this.count >= options.maxNudges) {
       const cause = `${message}, after asking again ${this.count} times${cure ? `; ${cure}` : ""}`;
-      return { reason: "broken_reply", failure: "broken_reply", cause };
+      return { reason: blame ? "provider_error" : "broken_reply", failure: blame ?? "broken_reply", cause };
     }
     const demand = this.madeRoom ? undefined : roomToDemand(sent, reply);
     this.madeRoom ||= demand !== undefined;
     // A second sample often suffices, and leaves the history as it was.
-    const withWords = keep || (this.count > 0 && !demand);
+    const withWords = keep || isRepeated || (this.count > 0 && !demand);
     this.count++;
     return async () => {
       port.emit({
@@ -40,14 +49,7 @@ export class Nudges {
         kind: "nudge",
         message: `${message}; asking again${demand ? " with more room" : ""}`,
       });
-      const note = {
-        role: "custom",
-        customType: "nudge",
-        content: nudge,
-        display: true,
-        timestamp: Date.now(),
-      } as const;
-      if (withWords) await port.record(note);
+      if (withWords) await port.record(nudgeMessage(nudge));
       return demand;
     };
   }

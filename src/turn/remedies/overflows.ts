@@ -6,6 +6,9 @@ import type { TurnParts } from "../parts.ts";
 import { overflowed, type PreparedRequest, type TooLarge } from "../prepare.ts";
 import { RESEND, type Remedy } from "./remedy.ts";
 
+/** What experiments have shown to be too large. A "history" is too long in some way that says nothing of the window. */
+export type Bound = "prompt" | "prompt-and-reply" | "history";
+
 /** A server that refuses ever smaller requests is not short of room. */
 const MOST_REFUSALS = 8;
 const LONGEST_EVIDENCE = 200;
@@ -14,6 +17,8 @@ export const evidenceOf = ({ message }: Failure): string => `refused with: ${one
 
 export const canShrink = ({ measured }: PreparedRequest): boolean =>
   measured.items.some(({ status }) => status !== "task");
+
+const totalOf = ({ measured, maxTokens }: PreparedRequest): number => measured.tokens + maxTokens;
 
 export class Overflows {
   /** Set from a refusal until a request is answered or repaired. */
@@ -31,7 +36,14 @@ export class Overflows {
     return window !== undefined && belief.contradicts(window) && !isSecondAndSmaller;
   }
 
-  shrink(overflow: Overflow, failure: Failure, sent: PreparedRequest): Remedy {
+  exceedsAnswered(bound: Bound, sent: PreparedRequest): boolean {
+    const { window, largestTotalTaken } = sent.measured.state.beliefs;
+    if (bound === "prompt-and-reply") return totalOf(sent) > largestTotalTaken;
+    return bound === "history" || sent.measured.tokens > window.largestAnswered;
+  }
+
+  /** `excess` is what the refusal says, or else what experiments have found. */
+  shrink(excess: Overflow | Bound, failure: Failure, sent: PreparedRequest): Remedy {
     if (!this.turn.options.contextGuard) {
       return overflowed(`the context overflowed, and --no-context-guard is set: ${failure.message}`);
     }
@@ -41,9 +53,9 @@ export class Overflows {
         `the server refused ${this.refusals} requests in a row as too large, ${last}: ${failure.message}`,
       );
     }
-    if (!this.isDoubtful(overflow, sent)) this.learn(overflow, evidenceOf(failure), sent);
-    const { tokensPerRequest } = overflow;
-    const limitIsAtFault = overflow.kind === "reply-limit-too-high" || sent.measured.tokens < (tokensPerRequest ?? 0);
+    const evidence = evidenceOf(failure);
+    const limitIsAtFault =
+      typeof excess === "string" ? this.infer(excess, evidence, sent) : this.believe(excess, evidence, sent);
     this.latest = { sent, shrink: !limitIsAtFault && canShrink(sent) ? "prompt" : "reply" };
     return this.latest.shrink === "prompt" ? () => ({ kind: "smaller" }) : RESEND;
   }
@@ -52,6 +64,25 @@ export class Overflows {
     const evidence = this.latest?.shrink === "reply" && this.unshrinkableRefusal;
     if (evidence) measured.state.beliefs.adopt("replyLimit", { value: maxTokens, basis: "inferred", evidence });
     [this.latest, this.refusals, this.unshrinkableRefusal] = [undefined, 0, undefined];
+  }
+
+  /** Like `believe`, returns whether it is the reply limit that has to give. */
+  private infer(bound: Bound, evidence: string, sent: PreparedRequest): boolean {
+    const { window, largestTotalTaken } = sent.measured.state.beliefs;
+    if (bound === "prompt") this.learn({ kind: "prompt-too-long" }, evidence, sent);
+    if (bound !== "prompt-and-reply") return false;
+    window.inferBelow(totalOf(sent), this.exceedsAnswered(bound, sent) ? largestTotalTaken : 0, evidence);
+    return true;
+  }
+
+  private believe(said: Overflow, evidence: string, sent: PreparedRequest): boolean {
+    const { tokens } = sent.measured;
+    const { window = 0, tokensPerRequest = 0 } = said;
+    // Where the words leave it open, the lower limit is tried first, since it costs the history nothing.
+    const limitFirst = said.mayCountReply && !this.latest && tokens < window && totalOf(sent) > window;
+    const overflow: Overflow = limitFirst ? { ...said, kind: "reply-limit-too-high" } : said;
+    if (!this.isDoubtful(overflow, sent)) this.learn(overflow, evidence, sent);
+    return overflow.kind === "reply-limit-too-high" || tokens < tokensPerRequest;
   }
 
   private learn(overflow: Overflow, evidence: string, sent: PreparedRequest): void {

@@ -6,7 +6,7 @@ import type { RetryPolicy } from "../../shapes/attempt.ts";
 import type { Emit } from "../../shapes/events.ts";
 import { MAX_TIMER_MS } from "../../util/async.ts";
 import type { ModelState } from "../model-state.ts";
-import type { Remedy } from "./remedy.ts";
+import { giveUp, RESEND, type Remedy } from "./remedy.ts";
 
 export class Retries {
   /** Made at the first failure, since most calls have none. */
@@ -24,8 +24,10 @@ export class Retries {
     const delayMs = this.backoff.next(failure, state.beliefs.wasReached, silentMs);
     const { retries: attempt, mostRetries } = this.backoff;
     if (delayMs === undefined) {
-      const cause = failure.message + (attempt > 0 ? ` (gave up after ${attempt + 1} tries)` : "");
-      return { reason: "provider_error", failure: failure.failureClass, cause };
+      return giveUp({
+        ...failure,
+        message: failure.message + (attempt > 0 ? ` (gave up after ${attempt + 1} tries)` : ""),
+      });
     }
     if (failure.unreachable) state.prober?.askAgain();
     return async (): Promise<undefined> => {
@@ -33,6 +35,12 @@ export class Retries {
       this.emit({ type: "auto_retry_start", attempt, maxAttempts, delayMs, errorMessage: failure.message });
       await sleep(Math.min(delayMs, MAX_TIMER_MS), undefined, { signal: this.signal }).catch(() => {});
     };
+  }
+
+  /** For a server that is answering other requests, so that no wait is due. The failed attempt's time still counts. */
+  resend(failure: Failure, silentMs: number): Remedy {
+    this.backoff ??= new Backoff(this.policy());
+    return this.backoff.spend(silentMs) ? RESEND : giveUp(failure);
   }
 
   /** Closes pi's pair of retry events. */

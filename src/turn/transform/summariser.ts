@@ -14,6 +14,7 @@ import { addUsage, noUsage } from "../../shapes/usage.ts";
 import { messageOf } from "../../util/errors.ts";
 import { callsIn } from "../calls.ts";
 import { Retries } from "../remedies/retries.ts";
+import { shapeRequest } from "../shape.ts";
 import { endsInCall } from "../text-call.ts";
 import { judge, toolNames } from "../verdict.ts";
 import type { CompactionSlot } from "./compaction-slot.ts";
@@ -138,7 +139,8 @@ export class Summariser {
     const request = { model: { ...model, maxTokens }, context, options: { ...options, maxTokens, signal: job.signal } };
     const prompt = contentText(context.messages[0]?.content ?? "");
     const instruction = prompt.split(/<\/(?:conversation|previous-summary)>/).at(-1) as string;
-    return { reply: await this.complete(job, usage, request), instruction };
+    const shaped = { ...request, options: shapeRequest(request, job.request.state.beliefs.ruleValues).options };
+    return { reply: await this.complete(job, usage, shaped), instruction };
   }
 
   /** Retries once at most, and soon: a digest now is better than a summary in ten minutes. */

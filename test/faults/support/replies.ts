@@ -30,6 +30,8 @@ export const PASSING_FAULTS = {
   "finish reason abort": { text: "Half an ans", finish: "abort" },
   "finish reason error": { text: "Half an ans", finish: "error" },
   "a 408": httpError(408, "Too slow"),
+  "a 424 from Bedrock": httpError(424, "The model produced an error"),
+  "a 498 from Groq": httpError(498, "Flex tier capacity exceeded"),
   "a 429": httpError(429, "Too many tokens, please wait before trying again."),
   "a 500 whose text holds 400": httpError(500, "Slot 400 is invalid"),
   "a 502 page from a proxy": { status: 502, body: "<h1>Bad Gateway</h1>", headers: { "content-type": "text/html" } },
@@ -56,6 +58,10 @@ export const EMPTY_REPLIES = {
   "an announcement with tool_calls and no call": { text: "I will look at the logs.", finish: "tool_calls" },
   "only reasoning, cut at length": { thinking: "First I should", finish: "length" },
   "only reasoning": { thinking: "First I should look at the logs." },
+  "only a think block": { text: "<think>First I should look at the logs.</think>\n\n" },
+  "only a think block that is never closed": { text: "\n<thinking>First I should" },
+  "only the end of a think block that the template opened": { text: "First I should look.\n</think>\n" },
+  "only a think block, cut at length": { text: "[THINK]First I should", finish: "length" },
 };
 
 /** Arguments for `write` that pi would mend and run, and so overwrite keep.txt. */

@@ -1,10 +1,9 @@
-/** The promise itself, as seeded properties. More seeds: PROMISE_SEEDS=200 npm test -- test/server/promise */
+/** Alarming words and odd usage, as a seeded property. More seeds: PROMISE_SEEDS=200 npm test -- test/server/noise */
 import { expect, test } from "vitest";
 import { between, pick, SAMPLE_KINDS, sample, seeded } from "../../scripts/scripted/samples.ts";
 import { expectCompleted } from "../faults/support/endings.ts";
 import { httpError } from "../faults/support/replies.ts";
-import { TASK } from "../support/sandbox.ts";
-import { lastStatus, reader, resultsIn, textIn } from "./support.ts";
+import { lastStatus, reader } from "./support.ts";
 
 const SEEDS = Array.from({ length: Number(process.env.PROMISE_SEEDS ?? 4) }, (_, seed) => seed);
 const TURNS = 20;
@@ -62,58 +61,4 @@ test.each(SEEDS)("harmless noise changes no request of a healthy run (seed %i)",
   expect(run.settled.totals.retries).toBeGreaterThan(0);
   expect(lastStatus(run)).toMatchObject({ window: 262_144, loweredMaxTokens: null });
   expect(sent()).toEqual(undisturbed);
-});
-
-const meaningless = (random) =>
-  httpError(pick(random, [400, 400, 422, 500]), pick(random, ["Fehler 7731", "ошибка", "no", "请求失败 (40012)"]));
-
-test.each(SEEDS)("a hidden limit in unknown words is found, and half of it is used (seed %i)", async (seed) => {
-  const random = seeded(seed);
-  const limit = between(random, 7000, 24_000);
-  const countsReply = seed % 4 === 3;
-  const files = Array.from({ length: 36 }, (_, turn) => [
-    sample("prose", turn === 4 && seed % 2 ? 45_000 : between(random, limit / 8, limit / 2), turn),
-  ]);
-  const refusal = meaningless(random);
-  let firstRefused;
-  const box = await reader(files, ({ promptTokens, maxTokens }, turn) => {
-    const isOver = promptTokens + (countsReply ? maxTokens : 0) > limit;
-    if (isOver) firstRefused ??= turn;
-    return isOver ? refusal : undefined;
-  });
-  const run = await box.run();
-
-  expectCompleted(run);
-  expect(run.settled.totals.turns).toBe(files.length + 1);
-  expect(Math.max(...box.answered.slice(firstRefused + 1).map(({ promptTokens }) => promptTokens))).toBeGreaterThan(
-    limit / 2,
-  );
-  expect(lastStatus(run).beliefs.window).toMatchObject({
-    basis: "inferred",
-    evidence: expect.stringContaining(refusal.body.error.message),
-  });
-  expect(run.of("intervention").filter(({ message }) => message.includes("content"))).toEqual([]);
-  for (const request of box.answered) expect(textIn(request)).toContain(TASK);
-});
-
-test.each(SEEDS)("a hidden poison costs only the results that hold it (seed %i)", async (seed) => {
-  const random = seeded(seed);
-  const poison = `<__${between(random, 0, 1e9).toString(36)}__>`;
-  const files = Array.from({ length: 10 }, (_, turn) => {
-    const contents = Array.from({ length: between(random, 1, 4) }, () => anyText(random, 20, 4000));
-    if (turn === seed % 10 || random() < 0.2) contents[between(random, 0, contents.length - 1)] += `${poison}\n`;
-    return contents;
-  });
-  const refusal = meaningless(random);
-  const box = await reader(files, (request) => (textIn(request).includes(poison) ? refusal : undefined));
-  const run = await box.run();
-
-  expectCompleted(run);
-  const shown = resultsIn(box.answered.at(-1)).map((text) => {
-    const path = /^\[\d+ chars of output elided: (\S+)\]/.exec(text)?.[1];
-    return path ? { setAside: box.read(path) } : text;
-  });
-  expect(shown).toEqual(files.flat().map((content) => (content.includes(poison) ? { setAside: content } : content)));
-  expect(lastStatus(run)).toMatchObject({ window: 262_144, loweredMaxTokens: null });
-  for (const { requests } of run.of("intervention")) expect(requests).toBeLessThan(10);
 });
