@@ -44,7 +44,10 @@ export async function exportSession(commandLine: CommandLine, session: string): 
 export async function managePackages(argv: string[], commandLine: CommandLine): Promise<number> {
   const updatesPi = argv[0] === "update" && argv.some((word) => ["self", "pi", "--self", "--all"].includes(word));
   if (updatesPi) throw new UsageError("pi-headless does not update itself; replace the file");
-  const commands = await (await loadPi(await chooseEngine(commandLine))).commands();
+  // The older pi would install it globally, for every program on the machine.
+  const installsFromNpm = argv[0] === "install" && argv.some((word) => word.startsWith("npm:"));
+  const engine = installsFromNpm && !commandLine.options.engine ? NEWER_PI : await chooseEngine(commandLine);
+  const commands = await (await loadPi(engine)).commands();
   captureStreams("stdout");
   // A bare `update` would update pi too.
   const bareUpdate = argv[0] === "update" && argv.slice(1).every((word) => word === "--force");

@@ -5,6 +5,7 @@ import { flagName, OWN_OPTIONS, PI_FLAGS } from "../config/options.ts";
 import { expandHome } from "../config/paths.ts";
 import { warn } from "../output/streams.ts";
 import { UsageError } from "../util/errors.ts";
+import { missingPackageOf } from "./patched/missing-packages.ts";
 import type { Pi, Services } from "./pi.ts";
 
 export const START_FOLDER = process.cwd();
@@ -47,6 +48,8 @@ function warnOfShadowedFlags({ resourceLoader }: Services): void {
 /** Throws for what a run cannot go without, and warns of the rest. */
 export function checkServices(services: Services): void {
   const { resourceLoader, diagnostics } = services;
+  const missing = missingPackageOf(resourceLoader);
+  if (missing) throw new Error(missing);
   const [failed] = resourceLoader.getExtensions().errors;
   if (failed) throw new Error(`Failed to load extension "${failed.path}": ${failed.error}`);
   warnOfShadowedFlags(services);

@@ -9,19 +9,26 @@ const pathsOf = (resources: ResolvedResource[]): string[] =>
   resources.flatMap(({ enabled, path }) => (enabled ? path : []));
 
 export async function findResources(
-  { flags }: CommandLine,
+  { flags, options }: CommandLine,
   cwd: string,
   trusted: boolean,
-): Promise<{ extensions: string[]; templates: string[] }> {
+): Promise<{ extensions: string[]; templates: string[]; uninstalled: string[] }> {
   const manager = new DefaultPackageManager({
     cwd,
     agentDir: inAgentDir(),
     settingsManager: loadSettings(cwd, trusted),
   });
-  const configured = await manager.resolve();
+  const uninstalled: string[] = [];
+  // This pi would install an npm package globally, so that is left to it only where it has been asked for.
+  const configured = await manager.resolve(async (source) => {
+    if (options.engine || !source.startsWith("npm:")) return "install";
+    uninstalled.push(source);
+    return "skip";
+  });
   const sources = absolutePaths(flags.extension?.filter((source) => !source.startsWith("builtin:"))) ?? [];
   const named = await manager.resolveExtensionSources(sources, { temporary: true });
   return {
+    uninstalled,
     extensions: pathsOf([...named.extensions, ...(flags["no-extensions"] ? [] : configured.extensions)]),
     templates: [
       ...(absolutePaths(flags["prompt-template"]) ?? []),

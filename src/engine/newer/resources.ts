@@ -83,7 +83,8 @@ export async function newerResources(
     return { packages, files };
   }
   const { findResources } = await import("../mariozechner/resources.ts");
-  const { extensions, templates } = await findResources(commandLine, cwd, trusted);
+  const { extensions, templates, uninstalled } = await findResources(commandLine, cwd, trusted);
+  files.push(...uninstalled.map((source) => `the package ${source}`));
   const withDefaults = templates.filter((path) => TEMPLATE_DEFAULT.test(textOf(path)));
   files.push(...extensions.flatMap((path) => newerInExtension(path) ?? []));
   return { packages, files: [...files, ...withDefaults.map((path) => `a default value in the template ${path}`)] };
