@@ -4,6 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Metafile, type OutputFile, transform, version } from "esbuild";
 import manifest from "../../package.json" with { type: "json" };
+import { MODULE_EXPORTS } from "../../src/config/library.ts";
 import { assetsPlugin } from "./assets.ts";
 import { BuildCache } from "./cache.ts";
 import { namedChunks } from "./chunks.ts";
@@ -58,6 +59,12 @@ async function toCommonJs(chunk: OutputFile, sourceMap: string, metafile: Metafi
 const packAll = (parts: Part[]): Promise<Packed[]> =>
   Promise.all(parts.map(async ([name, content]): Promise<Packed> => [name, await compress(content)]));
 
+/** For the packages that stand in for pi's, since an ES module has to name its exports. */
+function moduleExports({ outputs }: Metafile): string {
+  const modules = Object.entries(outputs).filter(([file]) => /-module-.*\.js$/.test(file));
+  return JSON.stringify(Object.fromEntries(modules.map(([file, { exports }]) => [basename(file, ".js"), exports])));
+}
+
 async function bundle(inputs: Set<string>, cache: BuildCache): Promise<Packed[]> {
   const patched = patchedFiles(ROOT);
   const chunks = namedChunks(ROOT, patched.read);
@@ -95,7 +102,7 @@ async function bundle(inputs: Set<string>, cache: BuildCache): Promise<Packed[]>
         ),
       );
     });
-  return (await Promise.all(parts)).flat();
+  return (await Promise.all([...parts, packAll([[MODULE_EXPORTS, moduleExports(metafile)]])])).flat();
 }
 
 async function withLoader(packed: Packed[]): Promise<string> {

@@ -2,6 +2,7 @@ import { isatty } from "node:tty";
 import manifest from "../../package.json" with { type: "json" };
 import { type CommandLine, commaList, isToolModifier } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
+import { PARENT_VARIABLE } from "../config/task-environment.ts";
 import { chooseEngine } from "../engine/choice.ts";
 import { actAsPi, useAgentDir } from "../engine/process.ts";
 import { keepSecret, keepSecretVariables } from "../output/secrets.ts";
@@ -84,7 +85,9 @@ async function dispatch(argv: string[]): Promise<number> {
     return (await commands()).managePackages(words, parseCommandLine([], process.env)).finally(drained);
   }
 
-  const commandLine = parseCommandLine(argv, process.env);
+  const commandLine = process.env[PARENT_VARIABLE]
+    ? (await import("./child.ts")).childCommandLine(argv)
+    : parseCommandLine(argv, process.env);
   const { flags, options } = commandLine;
   applyAgentDir(flags["agent-dir"]);
   keepSecret(flags["api-key"], "--api-key");

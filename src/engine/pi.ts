@@ -74,7 +74,7 @@ export type SessionSetup = Omit<CreateAgentSessionFromServicesOptions, "services
 export interface PortSetup {
   pi: Pi;
   session: AgentSession;
-  services: Services;
+  services: Pick<Services, "models">;
   commandLine: CommandLine;
   print: Emit;
 }
@@ -88,11 +88,15 @@ export interface PiCommands {
 
 export interface Pi {
   tools: PiTools;
+  /** Whether a tool works in the folder of the session that calls it, and not in the one that it was made for. */
+  toolsFollowSession: boolean;
   SessionManager: Pick<typeof SessionManager, "create" | "open" | "inMemory">;
   migrateSessionEntries: typeof migrateSessionEntries;
   /** Brings an older pi's configuration up to date; the project's only where its folder is given. */
   migrateConfiguration(project: string | undefined): void;
   createServices(setup: ServiceSetup): Promise<Services>;
+  /** Over a registry that an extension has made. */
+  modelsIn(registry: object): Models;
   createSession(setup: SessionSetup): Promise<CreateAgentSessionResult>;
   createRuntime: typeof createAgentSessionRuntime;
   createEventStream(): AssistantMessageEventStream;

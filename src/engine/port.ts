@@ -161,8 +161,8 @@ export interface Hooks {
   compact(instructions?: string): Promise<Compaction>;
   /** The window that is in use, for `ctx.getContextUsage()`. */
   contextWindow(): number;
-  /** `ctx.abort()`. */
-  abort(): void;
+  /** `ctx.abort()`. Undefined leaves it to pi. */
+  abort: (() => void) | undefined;
   /** Starts work that an extension asked for and nobody awaits, unless the run is ending. */
   start(work: () => Promise<void>): Promise<void>;
   /** Aborts once a stopping run no longer waits for extensions' event handlers. */

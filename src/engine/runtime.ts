@@ -13,6 +13,7 @@ import { mcpHost } from "./mcp-host.ts";
 import { chooseModel, warnOfUnknownDefault } from "./model-choice.ts";
 import { openSession } from "./open-session.ts";
 import { chooseOwnServer } from "./own-server.ts";
+import { ownSessions } from "./patched/extension-calls.ts";
 import type { Pi, Services } from "./pi.ts";
 import type { RunningEngine, SessionListener } from "./port.ts";
 import { checkServices, createServices, START_FOLDER } from "./services.ts";
@@ -24,6 +25,7 @@ import { trustsProject } from "./trust.ts";
 function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): CreateAgentSessionRuntimeFactory {
   const { flags } = commandLine;
   return async ({ cwd, sessionManager, sessionStartEvent }) => {
+    ownSessions.add(sessionManager);
     const services = await createServices(pi, commandLine, cwd);
     const { models } = services;
     checkServices(services);

@@ -12,6 +12,7 @@ import {
   serializeMessage,
   type Transport,
 } from "@modelcontextprotocol/client";
+import { taskEnvironment } from "../config/task-environment.ts";
 import { redact } from "../output/secrets.ts";
 import { within } from "../util/async.ts";
 import type { Watcher } from "./watcher.ts";
@@ -79,7 +80,7 @@ export class StdioTransport implements Transport {
   async start(): Promise<void> {
     const { command, args, cwd, env } = this.program;
     if (!existsSync(cwd)) throw new Error(`its folder ${cwd} does not exist`);
-    const child = spawn(command, args, { cwd, env: { ...process.env, ...env }, detached: true });
+    const child = spawn(command, args, { cwd, env: { ...taskEnvironment(), ...env }, detached: true });
     if (child.pid === undefined) {
       const [{ code }] = await once(child, "error");
       throw new Error(`${command} ${code === "ENOENT" ? "was not found" : `could not be run (${code})`}`);

@@ -1,4 +1,4 @@
-import type { InterventionEvent, JobTotals, RunEvent, Totals } from "../shapes/events.ts";
+import type { InterventionEvent, JobTotals, RunEvent, TokenTotals, Totals } from "../shapes/events.ts";
 import type { Usage } from "../shapes/types.ts";
 import { TOKEN_KINDS } from "../shapes/usage.ts";
 
@@ -13,10 +13,12 @@ const COUNTER_OF: Partial<Record<InterventionEvent["kind"], Counter>> = {
   service: "services",
 };
 
+const noTokens = (): TokenTotals => ({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 });
+
 export const emptyTotals = (): Totals => ({
   turns: 0,
   peakContext: 0,
-  tokens: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 },
+  tokens: noTokens(),
   cost: 0,
   estimated: false,
   costKnown: true,
@@ -31,17 +33,28 @@ export const emptyTotals = (): Totals => ({
   commandsLeftRunning: 0,
   services: 0,
   lostSeconds: 0,
+  children: { requests: 0, tokens: noTokens(), cost: 0 },
 });
 
 export const emptyJobTotals = (): JobTotals => ({ ...emptyTotals(), starts: 0, seconds: 0 });
 
-export function spend(totals: Totals, usage: Usage, isEstimate = false): void {
+function add(totals: Pick<Totals, "tokens" | "cost">, usage: Usage): void {
   for (const kind of TOKEN_KINDS) {
     totals.tokens[kind] += usage[kind];
     totals.tokens.total += usage[kind];
   }
   totals.cost += usage.cost.total;
+}
+
+export function spend(totals: Totals, usage: Usage, isEstimate = false): void {
+  add(totals, usage);
   totals.estimated ||= isEstimate;
+}
+
+export function spendForChild(totals: Totals, usage: Usage, isEstimate: boolean): void {
+  spend(totals, usage, isEstimate);
+  add(totals.children, usage);
+  totals.children.requests++;
 }
 
 /**
@@ -52,6 +65,7 @@ function added<Fields extends object>(earlier: Fields, later: Fields, initial: F
   const sums = Object.entries(later).map(([name, value]) => {
     const first = initial[name as keyof Fields];
     const before = earlier[name as keyof Fields] ?? first;
+    if (typeof value === "object") return [name, added(before as object, value, first as object)];
     return [name, typeof value === "number" ? Number(before) + value : before === first ? value : before];
   });
   return Object.fromEntries(sums);
@@ -62,7 +76,6 @@ export function sumTotals(earlier: Totals, later: Totals): Totals {
   return {
     ...added(earlier, later, initial),
     peakContext: Math.max(earlier.peakContext, later.peakContext),
-    tokens: added(earlier.tokens, later.tokens, initial.tokens),
   };
 }
 
@@ -72,13 +85,24 @@ function extensionsUsage(compaction: { usage?: Usage; details?: unknown } | unde
   return method === "summary" || method === "digest" ? undefined : compaction?.usage;
 }
 
+/** How many requests extensions had sent as the latest compaction began. */
+const requestsBeforeCompaction = new WeakMap<Totals, number>();
+
 /** Counts the interventions from their events, so the two cannot disagree. Turns and requests are counted as they end. */
 export function count(totals: Totals, event: RunEvent): void {
   switch (event.type) {
+    case "child_event":
+      countForChild(totals, event.event);
+      break;
+    case "compaction_start":
+      requestsBeforeCompaction.set(totals, totals.children.requests);
+      break;
     case "compaction_end": {
       if (event.result) totals.compactions++;
       const usage = extensionsUsage(event.result);
-      if (usage) spend(totals, usage);
+      // A summary that the extension asked for through pi has been counted. One that it fetched itself has not.
+      if (usage && requestsBeforeCompaction.get(totals) === totals.children.requests)
+        spendForChild(totals, usage, false);
       break;
     }
     case "context_status":
@@ -98,4 +122,11 @@ export function count(totals: Totals, event: RunEvent): void {
       break;
     }
   }
+}
+
+/** The size of the context is the run's own, and a child reports its requests one by one. */
+function countForChild(totals: Totals, event: RunEvent): void {
+  if (event.type === "context_status") totals.costKnown &&= event.priceKnown;
+  else if (event.type === "compaction_end") totals.compactions += event.result ? 1 : 0;
+  else if (event.type !== "compaction_start") count(totals, event);
 }

@@ -23,6 +23,10 @@ function noticeOf(event: RunEvent): string | undefined {
       return event.passed ? undefined : `not finished, by the ${event.condition}: ${lastChars(event.output, 300)}`;
     case "intervention":
       return event.kind === "service" ? undefined : event.message;
+    case "child_event": {
+      const notice = noticeOf(event.event);
+      return notice && `${event.child}: ${notice}`;
+    }
     default:
       return undefined;
   }
@@ -40,6 +44,8 @@ export class Transcript {
   readonly totals = emptyTotals();
   /** Hears each event once it is counted. */
   listener: Emit | undefined;
+  /** The same, for the run that started this one. */
+  relay: Emit | undefined;
   private readonly open = new OpenEvents();
   private readonly merger = new UpdateMerger((event) => this.print(event));
   private readonly joiner = new SplitKeyJoiner((event) =>
@@ -62,6 +68,7 @@ export class Transcript {
     const notice = noticeOf(event);
     if (notice) say(notice);
     this.listener?.(event);
+    this.relay?.(event);
   };
 
   /** Returns the length of the line, where that is known by now. */

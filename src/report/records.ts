@@ -9,7 +9,7 @@ const BULKY_EVENT_BYTES = 40;
 
 /** Under `2>&1`, text without a newline ends up in front of the next event. */
 const EVENT_AFTER_TEXT =
-  /\{"type":"(?:session"|agent_|turn_|message_|tool_execution_|compaction_|context_|auto_retry_|intervention"|finish_condition"|mcp_server")/;
+  /\{"type":"(?:session"|agent_|turn_|message_|tool_execution_|compaction_|context_|auto_retry_|intervention"|finish_condition"|mcp_server"|child_event")/;
 
 export interface RecordSink {
   record(record: Fields): void;

@@ -33,6 +33,8 @@ export interface RunState {
   meter: Meter;
   /** Words of ours that end the system prompt. */
   systemNote?: string;
+  /** An extension's own session, which it may abort and go on with. */
+  isChild?: boolean;
   /** By model and server. */
   beliefs: Map<string, Beliefs>;
   assumedWindows: AssumedWindows;
@@ -93,7 +95,9 @@ export class Host {
         options.safeTools && makeBuiltinSafe(tool, { ...port.config.tools, bashTimeout: options.bashTimeout, emit }),
       compact: (instructions) => this.compact(instructions),
       contextWindow: () => turn.models.of(port.setup.model).beliefs.window.working.value,
-      abort: () => stop.request({ reason: "extension_abort", cause: "an extension stopped the run" }),
+      abort: run.isChild
+        ? undefined
+        : () => stop.request({ reason: "extension_abort", cause: "an extension stopped the run" }),
       start: (work) => (closed.aborted ? Promise.resolve() : this.track(work())),
     });
   }

@@ -5,7 +5,8 @@ import { emptyJobTotals, spend } from "../output/totals.ts";
 import type { Attempt, AttemptResult, MeteredRequest, ModelRequest } from "../shapes/attempt.ts";
 import type { Totals } from "../shapes/events.ts";
 import { hasFailed } from "../shapes/replies.ts";
-import type { Api, Model } from "../shapes/types.ts";
+import type { Api, Model, Usage } from "../shapes/types.ts";
+import { budgetReached, limitReached, type Spent } from "./budgets.ts";
 import type { Ending } from "./ending.ts";
 import { LostTime } from "./lost-time.ts";
 import { completedUsage } from "./request-usage.ts";
@@ -16,22 +17,22 @@ export interface RequestWatcher {
   started(sent: MeteredRequest): void;
   /** Once the totals have it. */
   ended(sent: MeteredRequest, result: AttemptResult): void;
+  /** The totals have a child's request. */
+  changed(): void;
 }
 
-/** Prices of 0 would never reach a budget, whether the model is free or nobody has filled them in. */
-function refuseUnpriced({ provider, id, cost }: Model<Api>): Ending | undefined {
-  if (cost.input > 0 || cost.output > 0) return undefined;
-  const cure = 'give it a "cost" in models.json, or use --max-total-tokens';
-  return {
-    reason: "setup_error",
-    cause: `--max-budget-usd cannot be kept, as ${provider}/${id} has no price: ${cure}`,
-  };
+/** The account that a run shares with its extensions' sessions and processes. */
+export interface SharedAccount {
+  limitReached(model: Model<Api>): Ending | undefined;
+  /** Returns what to call as the request ends. */
+  open(sent: MeteredRequest): (usage: Usage, isEstimate: boolean) => void;
 }
 
 export class Meter {
   /** What the earlier starts of a restartable job used. */
   earlier = emptyJobTotals();
   watcher: RequestWatcher | undefined;
+  shared: SharedAccount | undefined;
   readonly lostTime: LostTime;
 
   constructor(
@@ -49,7 +50,7 @@ export class Meter {
 
   /** Stops the run, and returns true, where no further request may go to `model`. */
   enforceBudgets(model: Model<Api>): boolean {
-    const ending = this.budgetReached() ?? (this.options.maxBudgetUsd > 0 ? refuseUnpriced(model) : undefined);
+    const ending = this.shared?.limitReached(model) ?? limitReached(this.options, this.spent, model);
     if (ending) this.stop.request(ending);
     return ending !== undefined;
   }
@@ -60,13 +61,19 @@ export class Meter {
       return start({ ...request, options: { ...request.options, signal: AbortSignal.abort() } });
     }
     this.watcher?.started(sent);
+    const share = this.shared?.open(sent);
     const attempt = this.lostTime.watch(sent, () => start(request));
-    return { ...attempt, result: attempt.result.then((result) => this.charge(sent, result)) };
+    return { ...attempt, result: attempt.result.then((result) => this.charge(sent, result, share)) };
   }
 
-  private charge(sent: MeteredRequest, result: AttemptResult): AttemptResult {
+  private charge(
+    sent: MeteredRequest,
+    result: AttemptResult,
+    share?: ReturnType<SharedAccount["open"]>,
+  ): AttemptResult {
     const estimate = completedUsage(sent, result);
     spend(this.totals, estimate ?? result.message.usage, estimate !== undefined);
+    share?.(estimate ?? result.message.usage, estimate !== undefined);
     // A whole reply keeps the server's own figures, since the size of the context is learnt from them.
     if (estimate && hasFailed(result.message)) result.message.usage = Object.assign(estimate, { estimated: true });
     this.watcher?.ended(sent, result);
@@ -74,17 +81,11 @@ export class Meter {
   }
 
   budgetReached(): Ending | undefined {
-    const { maxBudgetUsd, maxTotalTokens } = this.options;
-    const cost = this.earlier.cost + this.totals.cost;
-    const tokens = this.earlier.tokens.total + this.totals.tokens.total;
-    if (maxBudgetUsd > 0 && cost >= maxBudgetUsd) {
-      const cause = `the budget of $${maxBudgetUsd} was reached, with $${Number(cost.toPrecision(4))} spent`;
-      return { reason: "max_budget_usd", cause };
-    }
-    if (maxTotalTokens > 0 && tokens >= maxTotalTokens) {
-      const cause = `the limit of ${maxTotalTokens} tokens was reached, with ${tokens} used`;
-      return { reason: "max_total_tokens", cause };
-    }
-    return undefined;
+    return budgetReached(this.options, this.spent);
+  }
+
+  get spent(): Spent {
+    const { earlier, totals } = this;
+    return { tokens: earlier.tokens.total + totals.tokens.total, cost: earlier.cost + totals.cost };
   }
 }

@@ -2,8 +2,10 @@
 
 import type { CommandLine, Prompt } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
+import { PARENT_VARIABLE } from "../config/task-environment.ts";
 import { chooseEngine } from "../engine/choice.ts";
 import { loadEngine } from "../engine/load.ts";
+import { beforeExtension, onFirstExtension } from "../engine/patched/extension-calls.ts";
 import type { Attachments } from "../engine/port.ts";
 import { Mcp } from "../mcp/mcp.ts";
 import { redact } from "../output/secrets.ts";
@@ -14,6 +16,7 @@ import { stopCommands } from "../tools/running.ts";
 import { unlessAborted } from "../util/async.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
 import { AssumedWindows } from "./assumed-windows.ts";
+import type { Children } from "./children/children.ts";
 import { Conversation } from "./conversation.ts";
 import { crashed, type Ending, FINISHED, settledEvent } from "./ending.ts";
 import type { RunState } from "./host.ts";
@@ -60,6 +63,7 @@ class Run {
   private readonly mcp: Mcp;
   private conversation: Conversation | undefined;
   private engineVersion: string;
+  private children: Children | undefined;
   private job: Job | undefined;
   private exitCode: number | undefined;
 
@@ -91,11 +95,14 @@ class Run {
     if (options.timeNotice && options.deadline === 0) warn("--time-notice has no effect without --deadline");
     watchProcess(stop, options.deadline, () => this.conversation?.engine.hasExtensions() ?? true);
     const ending = await unlessAborted(this.converse().catch(this.explain), stop.timeUp("settling"));
-    const { ending: decided, answer } = this.outcomeOf(meter.lostTime.blame(stop.ending ?? ending ?? FINISHED));
+    const { ending: decided, answer } = this.outcomeOf(
+      meter.lostTime.blame(stop.ending ?? this.children?.limitMet() ?? ending ?? FINISHED),
+    );
     if (decided.reason === "deadline" && !this.job && options.outputLastMessage)
       await setOldAnswerAside(options.outputLastMessage);
     assumedWindows.warnOfRest();
     await this.conversation?.shutDown();
+    if (this.children) await unlessAborted(this.children.dismiss(), stop.timeUp("shutdown"));
     await unlessAborted(this.mcp.close(), stop.timeUp("shutdown"));
     if (answer && this.commandLine.flags.mode !== "json") writeOut(answer);
     const exitCode = this.conclude(decided);
@@ -107,6 +114,12 @@ class Run {
     const { state, stop } = this;
     this.engineVersion = await chooseEngine(this.commandLine);
     const engine = await loadEngine(this.engineVersion);
+    onFirstExtension(async () => {
+      const { Children } = await import("./children/children.ts");
+      this.children = await Children.open(state, this.commandLine, this.engineVersion);
+    });
+    // A run that an extension has started reports to that one's, whether or not it has extensions itself.
+    if (process.env[PARENT_VARIABLE]) await beforeExtension();
     const conversation = await Conversation.open(engine, this.commandLine, state, this.mcp);
     this.conversation = conversation;
     const { config, history } = conversation.host.port;
@@ -152,6 +165,7 @@ class Run {
 
   /** The last event, then the cause: Harbor takes the last error that it reads for the true one. */
   private conclude(ending: Ending): number {
+    this.children?.close();
     stopCommands();
     this.conversation?.engine.killCommands();
     this.transcript.closeOpenEvents();

@@ -42,7 +42,7 @@ export class SessionWriter {
     public path: string,
     private readonly entries: FileEntry[],
     private saved: number,
-    private readonly claim: Claim,
+    private readonly claim: Pick<Claim, "takeFile">,
   ) {
     this.header = entries[0] as SessionHeader;
     this.size = sizeWhenRead(entries) || undefined;

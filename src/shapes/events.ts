@@ -83,6 +83,8 @@ export interface Totals {
   services: number;
   /** Time that faults took: failed attempts, waits, experiments and silence. */
   lostSeconds: number;
+  /** The part of `tokens` and `cost` that extensions spent: in subagents, in processes, or by requests of their own. */
+  children: { requests: number; tokens: TokenTotals; cost: number };
 }
 
 /** Counts for all the starts of a restartable job. */
@@ -179,7 +181,16 @@ export interface McpServerEvent {
   error: string | null;
 }
 
+/** An event of a session or a process that an extension started. */
+export interface ChildEvent {
+  type: "child_event";
+  /** "session ID" or "process PID". */
+  child: string;
+  event: RunEvent;
+}
+
 export type OwnEvent =
+  | ChildEvent
   | McpServerEvent
   | AgentSettledEvent
   | ContextPrunedEvent

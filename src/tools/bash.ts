@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
+import { constants } from "node:os";
 import { dirname } from "node:path";
+import { taskEnvironment } from "../config/task-environment.ts";
 import { contentText } from "../shapes/content.ts";
 import type { Emit } from "../shapes/events.ts";
 import type { BashOperations, PiTools } from "../shapes/types.ts";
@@ -16,6 +18,7 @@ export interface BashSetup {
   emit: Emit;
 }
 
+type ShellSetup = Omit<BashSetup, "cwd" | "commandPrefix">;
 type Execute = ReturnType<PiTools["createBashToolDefinition"]>["execute"];
 
 const nearestFolder = (path: string): string => (existsSync(`${path}/.`) ? path : nearestFolder(dirname(path)));
@@ -24,10 +27,10 @@ const nearestFolder = (path: string): string => (existsSync(`${path}/.`) ? path 
  * Nobody is there to close an editor. EDITOR is the last that programs ask, so that one which the command or git's
  * configuration chooses still comes first.
  */
-const withoutEditor = (env = process.env): NodeJS.ProcessEnv => ({ ...env, VISUAL: undefined, EDITOR: "true" });
+const withoutEditor = (env = taskEnvironment()): NodeJS.ProcessEnv => ({ ...env, VISUAL: undefined, EDITOR: "true" });
 
 /** Emits the event for a command that did more than exit, and returns what the model should be told. */
-function announce(end: CommandEnd, { leaveAfter, emit }: BashSetup): string | undefined {
+function announce(end: CommandEnd, { leaveAfter, emit }: ShellSetup): string | undefined {
   const { state, pid, signal, log = null, ports = [] } = end;
   const output = log ? `Its output goes on in ${log}.` : "Its further output is not kept.";
   if (state === "left-running") {
@@ -53,6 +56,36 @@ function announce(end: CommandEnd, { leaveAfter, emit }: BashSetup): string | un
   return state === "exited" && signal ? `Command was killed by signal ${signal}` : undefined;
 }
 
+async function runInShell(
+  setup: ShellSetup,
+  { command, text, cwd }: { command: string; text: string; cwd: string },
+  { onData, signal, timeout, env }: Parameters<BashOperations["exec"]>[2],
+): Promise<CommandEnd & { note: string | undefined }> {
+  const { shell, args } = setup.pi.getShellConfig(setup.shellPath);
+  const limits = { killAfter: timeout && timeout > 0 ? timeout : undefined, leaveAfter: setup.leaveAfter };
+  const setting = { shell, args: [...args, command], cwd, env: withoutEditor(env) };
+  const end = await runCommand({ ...setting, ...limits, text, onData, signal });
+  return { ...end, note: announce(end, setup) };
+}
+
+function asPiExpects({ state, exitCode }: CommandEnd, timeout: number | undefined): { exitCode: number } {
+  // pi's tool knows these two by their messages.
+  if (state === "aborted") throw new Error("aborted");
+  if (state === "timed-out") throw new Error(`timeout:${timeout}`);
+  // A command that was left running or killed has no code, which one pi would report as a fault of its own.
+  return { exitCode: exitCode ?? 0 };
+}
+
+/** In place of pi's `createLocalBashOperations`. Notes can only go into the command's output. */
+export const safeOperations = (setup: ShellSetup): BashOperations => ({
+  async exec(command, cwd, options) {
+    const end = await runInShell(setup, { command, text: command, cwd }, options);
+    if (end.note) options.onData(Buffer.from(`\n${end.note}`));
+    const exitCode = end.signal ? 128 + constants.signals[end.signal] : end.exitCode;
+    return asPiExpects({ ...end, exitCode }, options.timeout);
+  },
+});
+
 /** pi's bash tool, which still formats and truncates, over our own way of running a command. */
 export function safeBash(setup: BashSetup): Execute {
   return async (...call) => {
@@ -61,19 +94,12 @@ export function safeBash(setup: BashSetup): Execute {
     const withNotes = (text: string): string => [text, ...notes].join("\n\n");
     let killed = false;
 
-    const exec: BashOperations["exec"] = async (command, _cwd, { onData, signal, timeout, env }) => {
-      const { shell, args } = setup.pi.getShellConfig(setup.shellPath);
-      const limits = { killAfter: timeout && timeout > 0 ? timeout : undefined, leaveAfter: setup.leaveAfter };
-      const setting = { shell, args: [...args, command], cwd, env: withoutEditor(env) };
-      const end = await runCommand({ ...setting, ...limits, text: call[1].command, onData, signal });
-      const note = announce(end, setup);
-      if (note) notes.push(note);
-      // pi's tool knows these two by their messages.
-      if (end.state === "aborted") throw new Error("aborted");
-      if (end.state === "timed-out") throw new Error(`timeout:${timeout}`);
+    const exec: BashOperations["exec"] = async (command, folder, options) => {
+      // An extension's spawnHook may have chosen another.
+      const end = await runInShell(setup, { command, text: call[1].command, cwd: nearestFolder(folder) }, options);
+      if (end.note) notes.push(end.note);
       killed = end.signal !== null;
-      // A command that was left running or killed has no code, which one pi would report as a fault of its own.
-      return { exitCode: end.exitCode ?? 0 };
+      return asPiExpects(end, options.timeout);
     };
 
     const tool = setup.pi.createBashToolDefinition(cwd, { commandPrefix: setup.commandPrefix, operations: { exec } });

@@ -25,6 +25,9 @@ export function kill(pid: number, signal: NodeJS.Signals | 0 = "SIGKILL"): boole
   }
 }
 
+/** A zombie is not, though it still takes signals. */
+export const isAlive = (pid: number): boolean => kill(pid, 0) && !/\) Z [^)]*$/.test(readAbout(pid, "stat"));
+
 export function readAbout(pid: number | string, file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, "utf8");

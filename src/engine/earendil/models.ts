@@ -49,8 +49,11 @@ async function loadDownloadedModels(): Promise<InMemoryCodingAgentModelsStore> {
 /** The services refresh it once the extensions have registered their providers. */
 export async function createModelRuntime(): Promise<ModelRuntime> {
   const modelsStore = await loadDownloadedModels();
-  const runtime = await ModelRuntime.create({ credentials: loadAuth(), modelsStore, refreshOnCreate: false });
-  // Keys can come from a command or a refresh at any time, so they are noted as they are resolved.
+  return notingKeys(await ModelRuntime.create({ credentials: loadAuth(), modelsStore, refreshOnCreate: false }));
+}
+
+/** Keys can come from a command or a refresh at any time, so they are noted as they are resolved. */
+export function notingKeys(runtime: ModelRuntime): ModelRuntime {
   wrap(runtime, "getAuth", (resolve) => async (target: string | { provider: string }, overrides?: object) => {
     const resolved = await resolve(forPi<Model<Api>>(target), overrides);
     const provider = `provider ${typeof target === "string" ? target : target.provider}`;

@@ -19,9 +19,10 @@ import { detectSupportedImageMimeTypeFromFile } from "earendil-dist/utils/mime.j
 import { getShellConfig, killTrackedDetachedChildren } from "earendil-dist/utils/shell.js";
 import { sparingText } from "../images.ts";
 import type { Pi } from "../pi.ts";
+import { modelsOf, notingKeys } from "./models.ts";
 import { EarendilPort } from "./port.ts";
 import { createServices } from "./services.ts";
-import { forPort } from "./shapes.ts";
+import { forPi, forPort } from "./shapes.ts";
 
 type ModelWithLimits = { inputLimits?: { images?: { resize?: ImageResizeOptions } } };
 
@@ -41,10 +42,12 @@ export const pi: Pi = {
     parseJsonWithRepair,
     resolveReadPath,
   } satisfies Record<keyof Pi["tools"], unknown>),
+  toolsFollowSession: true,
   SessionManager: forPort(SessionManager),
   migrateSessionEntries: forPort(migrateSessionEntries),
   migrateConfiguration: (project) => (project ? runMigrations(project) : migrateAuthToAuthJson()),
   createServices,
+  modelsIn: (runtime) => modelsOf(notingKeys(forPi(runtime))),
   createSession: forPort(createAgentSessionFromServices),
   createRuntime: forPort(createAgentSessionRuntime),
   createEventStream: forPort(createAssistantMessageEventStream),

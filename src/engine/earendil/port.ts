@@ -61,7 +61,7 @@ export class EarendilPort extends SessionPort {
     const internals = internalsOf<OwnInternals>(session);
     const callModel = installInLoop(session, hooks);
     installInExtensionCalls(session, { ...hooks, compact: (instructions) => this.compactForExtension(instructions) });
-    internals._extensionAbortHandler = hooks.abort;
+    if (hooks.abort) internals._extensionAbortHandler = hooks.abort;
     // In mid-run pi would compact by its own count, past `_checkCompaction`.
     wrap(internals, "_exceedsCompactionThreshold", () => () => false);
 

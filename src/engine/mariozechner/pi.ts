@@ -19,7 +19,7 @@ import { getShellConfig, killTrackedDetachedChildren } from "mariozechner-dist/u
 import { sparingText } from "../images.ts";
 import type { Pi } from "../pi.ts";
 import { MariozechnerPort } from "./port.ts";
-import { createServices } from "./services.ts";
+import { createServices, modelsOf } from "./services.ts";
 import { createSession } from "./session.ts";
 
 export const pi: Pi = {
@@ -38,10 +38,12 @@ export const pi: Pi = {
     parseJsonWithRepair,
     resolveReadPath,
   },
+  toolsFollowSession: false,
   SessionManager,
   migrateSessionEntries,
   migrateConfiguration: (project) => (project ? runMigrations(project) : migrateAuthToAuthJson()),
   createServices,
+  modelsIn: modelsOf,
   createSession,
   createRuntime: createAgentSessionRuntime,
   createEventStream: createAssistantMessageEventStream,

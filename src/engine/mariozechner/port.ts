@@ -39,11 +39,16 @@ export class MariozechnerPort extends SessionPort {
 
   constructor(setup: PortSetup) {
     super(setup);
+    // With enough listeners before this one, the queue is the first to get to a message.
+    const saved = new WeakSet<AgentMessage>();
     this.session.agent.subscribe((event) => {
-      if (event.type === "message_end") this.unsaved.add(event.message);
+      if (event.type === "message_end" && !saved.has(event.message)) this.unsaved.add(event.message);
     });
     this.session.subscribe((event) => {
-      if (event.type === "message_end") this.unsaved.delete(event.message);
+      if (event.type === "message_end") {
+        saved.add(event.message);
+        this.unsaved.delete(event.message);
+      }
       setup.print(event);
     });
   }
@@ -53,7 +58,7 @@ export class MariozechnerPort extends SessionPort {
     const callModel = installInLoop(session, hooks);
     installInExtensionCalls(session, hooks);
     session.agent.streamFn = (model, context, options = {}) => callModel({ model, context, options });
-    session.abort = async () => hooks.abort();
+    if (hooks.abort) session.abort = async () => hooks.abort?.();
     Object.assign(session, { completeBranchSummary: asCompleteSimple((request) => this.complete(request)) });
 
     wrap(internals.agent, "createContextSnapshot", (create) => () => {

@@ -1,5 +1,5 @@
 import { getModels, type KnownProvider } from "@mariozechner/pi-ai";
-import type { AgentSessionServices } from "@mariozechner/pi-coding-agent";
+import type { ModelRegistry } from "@mariozechner/pi-coding-agent";
 import { createAgentSessionServices } from "mariozechner-dist/core/agent-session-services.js";
 import { AuthStorage, FileAuthStorageBackend } from "mariozechner-dist/core/auth-storage.js";
 import { defaultModelPerProvider, resolveCliModel, resolveModelScope } from "mariozechner-dist/core/model-resolver.js";
@@ -27,7 +27,7 @@ function loadAuth(): AuthStorage {
   return storage;
 }
 
-function modelsOf({ modelRegistry: registry, authStorage }: AgentSessionServices): Models {
+export function modelsOf(registry: ModelRegistry): Models {
   // Keys can come from a command or a refresh at any time, so they are noted as they are resolved.
   wrap(registry, "getApiKeyAndHeaders", (resolve) => async (model) => {
     const auth = await resolve(model);
@@ -49,7 +49,7 @@ function modelsOf({ modelRegistry: registry, authStorage }: AgentSessionServices
     resolveScope: (patterns) => resolveModelScope(patterns, registry),
     available: async () => registry.getAvailable(),
     register: (provider, config) => registry.registerProvider(provider, config),
-    setKey: async (provider, key) => authStorage.setRuntimeApiKey(provider, key),
+    setKey: async (provider, key) => registry.authStorage.setRuntimeApiKey(provider, key),
     hasKey: (model) => registry.hasConfiguredAuth(model),
     async credentialsFor(model) {
       const auth = await registry.getApiKeyAndHeaders(model);
@@ -72,5 +72,5 @@ export async function createServices({ commandLine, cwd, resources }: ServiceSet
   // pi goes on without the file, which can send a task to another server than the one it names.
   const modelsError = services.modelRegistry.getError();
   if (modelsError) throw new Error(modelsError);
-  return { ...services, models: modelsOf(services) };
+  return { ...services, models: modelsOf(services.modelRegistry) };
 }

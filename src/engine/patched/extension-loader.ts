@@ -1,19 +1,29 @@
 import { createRequire } from "node:module";
 import type { Jiti, JitiOptions } from "jiti";
 import { type Bundling, chunkName, THEME } from "../bundling.ts";
+import { beforeExtension, calls } from "./extension-calls.ts";
 
 type CreateJiti = (id: string, options: JitiOptions, host: object) => Jiti;
 
+const views = new Map<string, object>();
+
+/** One of pi's packages, by a name that `bundling` lists. */
+export function moduleForExtensions(bundling: Bundling, name: string): object {
+  const chunk = chunkName(bundling, "module", bundling.extensionModules[name] ?? name);
+  if (!name.endsWith("pi-coding-agent")) return embedded.load(chunk);
+  // pi's index exports helpers that expect a theme.
+  embedded.load(chunkName(bundling, "lazy", THEME));
+  const view = views.get(chunk) ?? calls?.view(embedded.load(chunk)) ?? embedded.load(chunk);
+  views.set(chunk, view);
+  return view;
+}
+
 /** Gives extensions the bundled pi. A module is unpacked only when one of them imports it. */
-export function extensionLoader(bundling: Bundling): Jiti {
+export async function extensionLoader(bundling: Bundling): Promise<Jiti> {
+  await beforeExtension();
   const virtualModules = {};
-  for (const [name, target] of Object.entries(bundling.extensionModules)) {
-    const get = (): unknown => {
-      // pi's index exports helpers that expect a theme.
-      if (name.endsWith("pi-coding-agent")) embedded.load(chunkName(bundling, "lazy", THEME));
-      return embedded.load(chunkName(bundling, "module", target));
-    };
-    Object.defineProperty(virtualModules, name, { enumerable: true, get });
+  for (const name of Object.keys(bundling.extensionModules)) {
+    Object.defineProperty(virtualModules, name, { enumerable: true, get: () => moduleForExtensions(bundling, name) });
   }
   const createJiti: CreateJiti = require("jiti-dist/jiti.cjs");
   return createJiti(

@@ -1,6 +1,7 @@
 import type { FileEntry, SessionManager } from "@mariozechner/pi-coding-agent";
 import { Claim } from "../../session/claim.ts";
 import { SessionWriter } from "../../session/writer.ts";
+import { isExtensions } from "./extension-calls.ts";
 
 export { readHeader } from "../../session/find.ts";
 export { readSessionFile } from "../../session/reader.ts";
@@ -24,7 +25,9 @@ const writers = new WeakMap<FileEntry[], SessionWriter>();
 function write(manager: ManagerState, saved: number, how: "save" | "rewrite"): void {
   const { persist, sessionFile, fileEntries } = manager;
   if (!persist || !sessionFile) return;
-  const writer = writers.get(fileEntries) ?? new SessionWriter(sessionFile, fileEntries, saved, fileClaim);
+  // A subagent's file must not take the claim from the run's own.
+  const claim = { takeFile: async (path: string) => isExtensions(manager) || fileClaim.takeFile(path) };
+  const writer = writers.get(fileEntries) ?? new SessionWriter(sessionFile, fileEntries, saved, claim);
   writers.set(fileEntries, writer);
   writer[how]();
   manager.sessionFile = writer.path;

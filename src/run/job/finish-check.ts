@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
+import { taskEnvironment } from "../../config/task-environment.ts";
 import { readUserSettings } from "../../engine/settings.ts";
 import { Tail } from "../../output/command-log.ts";
 import type { ToolSettings } from "../../shapes/types.ts";
@@ -27,7 +28,7 @@ export function finishCheck(command: string, { pi, cwd }: ToolSettings): Conditi
         shell,
         args: [...args, commandPrefix ? `${commandPrefix}\n${command}` : command],
         cwd,
-        env: undefined,
+        env: taskEnvironment(),
         onData: (data) => tail.add(data),
         signal,
         killAfter: undefined,

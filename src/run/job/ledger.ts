@@ -109,6 +109,10 @@ export class Ledger implements RequestWatcher {
     this.save();
   }
 
+  changed(): void {
+    this.save();
+  }
+
   ended(sent: MeteredRequest, result: AttemptResult): void {
     this.inFlight.delete(sent);
     this.save(sent.purpose === "turn" && !hasFailed(result.message));

@@ -2,4 +2,4 @@ import type { Jiti } from "jiti";
 import { extensionLoader } from "../../patched/extension-loader.ts";
 import { BUNDLING } from "../bundling.ts";
 
-export const createExtensionLoader = (): Jiti => extensionLoader(BUNDLING);
+export const createExtensionLoader = (): Promise<Jiti> => extensionLoader(BUNDLING);

@@ -1,0 +1,43 @@
+/** This file as pi's library, in a program that an extension started. Its sessions are children of the run. */
+import type { CommandLine } from "../../config/command-line.ts";
+import { LIBRARY_KEY } from "../../config/library.ts";
+import { Transcript } from "../../output/transcript.ts";
+import { stopCommands } from "../../tools/running.ts";
+import { toTimerMs } from "../../util/async.ts";
+import { AssumedWindows } from "../assumed-windows.ts";
+import { Meter } from "../meter.ts";
+import { deadlineReached, Stop } from "../stop.ts";
+import { Children } from "./children.ts";
+import { PARENT_ENDED } from "./member.ts";
+
+/** As a shell reports a SIGTERM. */
+const EXIT_CODE = 143;
+
+export async function joinAsGuest(commandLine: CommandLine): Promise<unknown> {
+  const { options } = commandLine;
+  const [stop, transcript] = [new Stop(options.shutdownTimeout), new Transcript(false, "none")];
+  const meter = new Meter(options, transcript.totals, stop);
+  const run = {
+    options,
+    stop,
+    emit: transcript.emit,
+    transcript,
+    meter,
+    beliefs: new Map(),
+    assumedWindows: new AssumedWindows(),
+    onSessionEnd() {},
+  };
+  process.on("SIGTERM", () => stop.request(PARENT_ENDED));
+  process.on("exit", stopCommands);
+  if (options.deadline > 0) {
+    const secondsLeft = Math.max(0, meter.secondsLeft);
+    setTimeout(() => stop.request(deadlineReached(options.deadline)), toTimerMs(secondsLeft)).unref();
+  }
+  // Until then, the program can note that its sessions were stopped.
+  stop.timeUp("extensions").addEventListener("abort", () => process.exit(EXIT_CODE));
+  const script = process.argv[1];
+  await Children.open(run, commandLine, options.engine);
+  // The program may compare it with its own name.
+  if (script) process.argv[1] = script;
+  return Reflect.get(globalThis, LIBRARY_KEY);
+}
