@@ -109,7 +109,7 @@ def test_sampling_tools_prompts_and_compat_reach_the_model(scripted, tmp_path):
     assert (body["temperature"], body["seed"]) == (0, 7)
     assert "max_tokens" in body
     assert [tool["function"]["name"] for tool in body["tools"]] == ["read", "bash"]
-    assert text_of(body["messages"][0]).startswith("You count sheep.\n\n- It's `$(quoted)`.")
+    assert text_of(body["messages"][0]).startswith("You count sheep.\n\n<addendum>\n- It's `$(quoted)`.")
 
 
 def test_a_job_meets_its_conditions_and_leaves_its_answer_for_the_verifier(scripted, tmp_path):
