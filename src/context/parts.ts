@@ -22,7 +22,7 @@ export type Replace = (part: Part) => string | undefined;
 
 type Visit = (kind: Part["kind"], text: string, more?: Pick<Part, "mimeType" | "argument">) => string | undefined;
 
-/** Elsewhere thinking is signed, or is an item that calls refer to, and so cannot be changed. */
+/** Elsewhere, and with `messageFields`, thinking is signed, or is an item that calls refer to, and so cannot be changed. */
 const APIS_WITH_PLAIN_THINKING = ["openai-completions", "mistral-conversations"];
 
 function mapCall(call: ToolCall, visit: Visit): ToolCall {
@@ -40,7 +40,7 @@ function mapReply(reply: AssistantMessage, visit: Visit): AssistantMessage["cont
   return reply.content.map((block) => {
     if (block.type === "text") return { ...block, text: visit("texts", block.text) ?? block.text };
     if (block.type === "toolCall") return mapCall(block, visit);
-    if (!APIS_WITH_PLAIN_THINKING.includes(reply.api)) return block;
+    if (!APIS_WITH_PLAIN_THINKING.includes(reply.api) || "messageFields" in block) return block;
     return { ...block, thinking: visit("thinking", block.thinking) ?? block.thinking };
   });
 }

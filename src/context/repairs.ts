@@ -10,10 +10,17 @@ const REFUSED_NOTE =
 export const withoutImages = (message: AgentMessage): AgentMessage =>
   mapParts(message, ({ kind }) => (kind === "images" ? IMAGE_NOTE : undefined));
 
-export const withoutThinking = (message: AgentMessage): AgentMessage =>
-  message.role === "assistant" && message.content.some(({ type }) => type === "thinking")
-    ? { ...message, content: message.content.filter(({ type }) => type !== "thinking") }
-    : message;
+/** In chat completions, signed reasoning with no words rides on another block, as `messageFields`. */
+export function withoutThinking(message: AgentMessage): AgentMessage {
+  if (message.role !== "assistant") return message;
+  if (!message.content.some((block) => block.type === "thinking" || Reflect.get(block, "messageFields")))
+    return message;
+  const rest = message.content.filter(({ type }) => type !== "thinking");
+  return {
+    ...message,
+    content: rest.map((block) => ("messageFields" in block ? { ...block, messageFields: undefined } : block)),
+  };
+}
 
 /** A note in place of all that a message holds. The model's own words get none, since it would imitate it. */
 export function setAside(source: AgentMessage, locate: Locate): Edit | undefined {

@@ -174,7 +174,7 @@ export async function chooseOwnServer(
     api,
     baseUrl: api === "anthropic-messages" ? rootOf(apiUrl) : apiUrl,
     apiKey: NO_KEY,
-    // Anthropic's SDK would otherwise fill this header from ANTHROPIC_AUTH_TOKEN.
+    // Local servers and gateways read a bearer token on Anthropic's API too.
     authHeader: true,
     models: [
       {

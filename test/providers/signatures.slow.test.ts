@@ -85,6 +85,25 @@ test("chat completions: on a call, on a message and in reasoning_details, also a
   expect([body.model, text.match(/extra_content|reasoning_details|thinking_blocks|opaque/)]).toEqual(["another", null]);
 });
 
+test("chat completions: signatures that the server no longer takes are left out, with or without words", async () => {
+  const signed = (thinking) => ({ thinking_blocks: [{ type: "thinking", thinking, signature: "stale" }] });
+  const script = [
+    chatStream([{ reasoning_content: "Hm.", ...signed("Hm.") }, chatCall("worded")]),
+    chatStream([signed(""), chatCall("wordless")]),
+  ];
+  const rules = ({ messages }) =>
+    repliesIn(messages).length > 1 &&
+    messages.some((message) => message.thinking_blocks) &&
+    "messages.1.content.0: Invalid `signature` in `thinking` block";
+  const box = await providerScenario({ api: openAiCompletions, script, rules });
+  const run = await box.run();
+
+  expect(run.settled.outcome, run.stderr).toBe("completed");
+  const sentBack = box.server.requests.map(({ text }) => text.split('"stale"').length - 1);
+  expect([...sentBack.slice(0, 3), sentBack.at(-1)]).toEqual([0, 1, 2, 0]);
+  expect(box.server.requests.at(-1).text).toContain("wordless");
+});
+
 test.each([gemini, vertex])("$api: in URL-safe base64, padded or not, and on a part with no words", async (api) => {
   const signed = (thoughtSignature, part) => ({ ...part, thoughtSignature });
   const { body } = await play(api, [

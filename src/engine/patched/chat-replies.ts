@@ -103,7 +103,6 @@ export async function* read<Chunk extends { choices?: { delta?: Delta }[] } | nu
   if (reply.provider === "opencode-go" && thinking?.thinkingSignature === "reasoning") {
     thinking.thinkingSignature = "reasoning_content";
   }
-  // On the thinking block, the fields go when a repair removes the thinking.
   const holder: Block | undefined = thinking ?? reply.content[0];
   if (holder && Object.keys(fields).length > 0) holder.messageFields = fields;
 }
