@@ -30,6 +30,8 @@ export interface Engine {
 export interface RunningEngine {
   hasExtensions(): boolean;
   startExtensions(): Promise<void>;
+  /** As an extension's `ctx.switchSession()`. */
+  switchSession(file: string): Promise<unknown>;
   shutDown(): Promise<void>;
   /** Ends the commands that pi's own bash tool started. */
   killCommands(): void;
@@ -86,6 +88,8 @@ export interface EnginePort {
 export interface History {
   id: string;
   header: SessionHeader | null;
+  /** Undefined under --no-session. */
+  file: string | undefined;
   /** From the latest compaction on, without the system prompt that opens them. Each stays the same object. */
   readonly messages: AgentMessage[];
   /** The message that the user's latest prompt became. */

@@ -111,6 +111,7 @@ export async function startRuntime(
   return {
     hasExtensions: () => runtime.session.extensionRunner.getExtensionPaths().length > 0,
     startExtensions,
+    switchSession: (file) => runtime.switchSession(file),
     shutDown: () => runtime.dispose(),
     killCommands: pi.killCommands,
   };

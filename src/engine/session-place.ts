@@ -56,9 +56,12 @@ function locate(reference: string, place: Place, anywhere: boolean): string {
   throw new Error(`The session '${reference}' belongs to ${elsewhere.cwd}; use --fork to go on with it here`);
 }
 
-/** An id names one session of one work folder. */
+/** An id names one session of one work folder. A job's copy keeps its id, and has the later time in its name. */
 export const sessionWithId = (id: string, place: Place): string | undefined =>
-  ownSessions(place).find((found) => found.id === id)?.path;
+  ownSessions(place)
+    .flatMap((found) => (found.id === id ? found.path : []))
+    .sort()
+    .at(-1);
 
 /** The file that the run goes on with, or makes a copy of. Undefined starts a new session. */
 export function sourceSession(flags: PiFlags, place: Place): string | undefined {

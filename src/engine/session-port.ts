@@ -82,6 +82,7 @@ export abstract class SessionPort implements EnginePort {
     return {
       id: sessionManager.getSessionId(),
       header: sessionManager.getHeader(),
+      file: sessionManager.getSessionFile(),
       get messages() {
         return messages();
       },

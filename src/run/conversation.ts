@@ -48,7 +48,7 @@ export class Conversation {
     const { options, emit, stop } = this.run;
     const note = options.maxNudges > 0 && this.host.mayTakeTurn ? announceUnfinishedCommands(emit) : undefined;
     const failure = note && (await this.ask(note));
-    if (!failure && !stop.ending) await stopUnfinishedCommands(emit);
+    if (!failure && !stop.ending) await stopUnfinishedCommands(emit, "the model has finished");
     return failure;
   }
 

@@ -24,9 +24,9 @@ export function announceUnfinishedCommands(emit: Emit): Note | undefined {
   return { customType: "unfinished_commands", content };
 }
 
-export async function stopUnfinishedCommands(emit: Emit): Promise<void> {
+export async function stopUnfinishedCommands(emit: Emit, why: string): Promise<void> {
   for (const command of await stopCommandsLeftRunning()) {
-    const message = `the model has finished, so this was stopped: ${describe(command)}`;
+    const message = `${why}, so this was stopped: ${describe(command)}`;
     emit({ type: "intervention", kind: "command_stopped", pid: command.pid, log: command.log, message });
   }
 }

@@ -12,10 +12,15 @@ import { parseEntry, sizeWhenRead } from "./reader.ts";
 
 const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 
+const isJobState = (entry: FileEntry): boolean => entry.type === "custom" && entry.customType === JOB_ENTRY;
+
 const isWorthAFile = (entry: FileEntry): boolean =>
-  entry.type === "custom"
-    ? entry.customType === JOB_ENTRY
-    : entry.type === "message" || entry.type === "custom_message";
+  isJobState(entry) || entry.type === "message" || entry.type === "custom_message";
+
+const failures = new Map<string, string>();
+
+/** Why the latest save to this file failed, if it did. */
+export const whyUnsaved = (path: string): string | undefined => failures.get(path);
 
 /** A new entry must start on a line of its own. Half an entry, left by a kill, moves to a file beside the session. */
 function endLastLine(path: string): void {
@@ -86,7 +91,9 @@ export class SessionWriter {
   /** Two histories in one file would hide one of them from every later run. */
   private moveToCopy(): void {
     const parentSession = this.path;
-    this.header = { ...this.header, id: randomUUID(), timestamp: new Date().toISOString(), parentSession };
+    // A job's next start looks for it by its id.
+    const id = this.entries.some(isJobState) ? this.header.id : randomUUID();
+    this.header = { ...this.header, id, timestamp: new Date().toISOString(), parentSession };
     this.path = join(dirname(parentSession), fileNameOf(this.header));
     this.saved = 0;
     warn(`something else has written to the session ${parentSession}, so this run goes on in a copy, ${this.path}`);
@@ -99,10 +106,12 @@ export class SessionWriter {
       write(size);
       this.size = sizeOf(this.path);
       this.endsCleanly = true;
+      failures.delete(this.path);
     } catch (error) {
       this.size = undefined;
       this.endsCleanly = false;
-      warn(`the session cannot be written to ${this.path}, and the run goes on without it: ${messageOf(error)}`);
+      failures.set(this.path, messageOf(error));
+      warn(`the session cannot be written to ${this.path}: ${messageOf(error)}`);
     }
   }
 }

@@ -6,6 +6,7 @@ import { Progress } from "../../output/progress.ts";
 import { redact } from "../../output/secrets.ts";
 import { say, warn } from "../../output/streams.ts";
 import type { AgentSettledEvent } from "../../shapes/events.ts";
+import type { SessionEntry } from "../../shapes/types.ts";
 import { messageOf, UsageError } from "../../util/errors.ts";
 import { lastChars } from "../../util/text.ts";
 import type { Conversation } from "../conversation.ts";
@@ -23,6 +24,8 @@ const NOTE_TYPE = "finish_condition";
 /** Of the output in a cause, which is one line of stderr. */
 const LONGEST_QUOTE = 700;
 
+const isNote = (entry: SessionEntry): boolean => entry.type === "custom_message" && entry.customType === NOTE_TYPE;
+
 const noteAbout = (unmet: Unmet[]): string =>
   unmet
     .map(({ problem, output, advice }) => `You are not done: ${problem}.\n${output || "(no output)"}\n${advice}`)
@@ -39,8 +42,6 @@ export class Job {
   private readonly file: AnswerFile | undefined;
   private readonly ledger: Ledger | undefined;
   private readonly progress: Progress | undefined;
-  /** How often the model has been sent back, in all starts. */
-  private tries = 0;
 
   private constructor(
     private readonly conversation: Conversation,
@@ -55,10 +56,7 @@ export class Job {
       this.progress = new Progress(() => this.ledger?.totals ?? run.transcript.totals);
       run.transcript.listener = this.progress.see;
     }
-    if (!options.restartable) return;
-    this.ledger = new Ledger(port, run, prompts);
-    const notes = port.history.entries().filter((entry) => entry.type === "custom_message");
-    this.tries = notes.filter(({ customType }) => customType === NOTE_TYPE).length;
+    if (options.restartable) this.ledger = new Ledger(conversation, run, prompts);
   }
 
   /** Refuses whatever is wrong with the job, before anything is sent. */
@@ -104,7 +102,9 @@ export class Job {
   /** Goes on from a kill, asks the prompts that are left, then sends the model back until the conditions hold. */
   async carryOut(): Promise<Ending | undefined> {
     const { conversation, ledger, prompts } = this;
-    const { prompt: first = 0, wasSent = false } = ledger?.resumeAt ?? {};
+    const { prompt: first = 0, wasSent = false } = (await ledger?.resume()) ?? {};
+    // How often the model has been sent back, in all starts.
+    let tries = ledger ? conversation.host.port.history.entries().filter(isNote).length : 0;
     const resumes = (wasSent || prompts.length === 0) && conversation.host.isUnfinished;
     let failure = resumes ? await conversation.ask(undefined) : undefined;
     for (let index = wasSent ? first + 1 : first; index < prompts.length && !failure && !this.isStopped; index++) {
@@ -116,8 +116,8 @@ export class Job {
       if (failure) break;
       const unmet = await this.unmet();
       if (unmet.length === 0) break;
-      if (this.tries >= this.run.options.maxFinishTries) return outOfTries(unmet, this.tries);
-      this.tries++;
+      if (tries >= this.run.options.maxFinishTries) return outOfTries(unmet, tries);
+      tries++;
       failure = await conversation.ask({ customType: NOTE_TYPE, content: noteAbout(unmet) });
     }
     return failure;

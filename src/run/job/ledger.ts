@@ -3,9 +3,11 @@
  * written before the step that it allows for, so the latest one is right whenever the process is killed.
  */
 
+import { dirname, relative, resolve } from "node:path";
 import type { Prompt } from "../../config/command-line.ts";
 import type { EnginePort } from "../../engine/port.ts";
 import { emptyJobTotals, spend, sumTotals } from "../../output/totals.ts";
+import { whyUnsaved } from "../../session/writer.ts";
 import type { AttemptResult, MeteredRequest } from "../../shapes/attempt.ts";
 import { JOB_ENTRY, type JobTotals, type Totals } from "../../shapes/events.ts";
 import { hasFailed } from "../../shapes/replies.ts";
@@ -13,12 +15,15 @@ import type { SessionEntry } from "../../shapes/types.ts";
 import { estimatedUsage } from "../../shapes/usage.ts";
 import { toTimerMs } from "../../util/async.ts";
 import { UsageError } from "../../util/errors.ts";
+import type { Conversation } from "../conversation.ts";
 import type { Ending } from "../ending.ts";
 import type { RunState } from "../host.ts";
 import type { Losses } from "../lost-time.ts";
 import type { RequestWatcher } from "../meter.ts";
 import { estimatePrompt } from "../request-usage.ts";
 import { deadlineReached } from "../stop.ts";
+import { stopUnfinishedCommands } from "../unfinished-commands.ts";
+import { adoptCommands, type Shell, watchCommands } from "./left-behind.ts";
 import { attachedFiles, isSameTask, type Task, taskOf } from "./task.ts";
 
 interface JobState {
@@ -32,6 +37,10 @@ interface JobState {
   filesAsLeft?: string;
   /** The --max-repeats that ended the latest start. */
   repeats?: number;
+  /** The session that an extension has gone on in, from this one's folder, and the prompt that led there. */
+  moved?: { file: string; prompt: number };
+  /** The commands that were running when one was last seen to start. */
+  shells?: Shell[];
   /** Set once the job has completed. */
   answer?: string;
 }
@@ -46,31 +55,31 @@ const stateIn = (entry: SessionEntry | undefined): JobState | undefined =>
 const isConversation = (entry: SessionEntry): boolean => entry.type === "message";
 
 export class Ledger implements RequestWatcher {
-  /** The prompt to go on from, and whether the session has it already. */
-  readonly resumeAt: { prompt: number; wasSent: boolean };
+  /** The session that the job's id names. It gets every entry, whichever session the conversation is in. */
+  private readonly home: EnginePort;
   private readonly state: Omit<JobState, "totals">;
   /** Of the starts that are over. */
   private earlier: JobTotals;
   private readonly inFlight = new Map<MeteredRequest, number>();
-  private clock: NodeJS.Timeout | undefined;
+  private readonly timers: NodeJS.Timeout[] = [];
 
   constructor(
-    private readonly port: EnginePort,
+    private readonly conversation: Conversation,
     private readonly run: RunState,
     private readonly prompts: Prompt[],
   ) {
+    const { port } = conversation.host;
+    this.home = port;
     const entries = port.history.entries();
     const saved = stateIn(entries.findLast(stateIn));
     const task = taskOf(prompts);
-    const hasBegun = entries.some(isConversation) || saved?.answer !== undefined;
+    const hasBegun = entries.some(isConversation) || saved?.answer !== undefined || saved?.moved !== undefined;
     if (hasBegun && !(saved && isSameTask(saved.task, task, saved.filesAsLeft))) {
       const why = saved ? "is a job with other prompts or attached files" : "was not started with --restartable";
       throw new UsageError(`The session '${port.history.id}' ${why}; give this job another --session-id`);
     }
-    const { prompt = 0, repeats, answer } = hasBegun && saved ? saved : {};
-    const askedAt = entries.findIndex((entry) => stateIn(entry)?.prompt === prompt);
-    this.resumeAt = { prompt, wasSent: hasBegun && entries.slice(askedAt).some(isConversation) };
-    this.state = { task: hasBegun && saved ? saved.task : task, prompt, repeats, answer, losses: saved?.losses ?? {} };
+    const { task: first = task, prompt = 0, repeats, answer, moved, shells } = hasBegun && saved ? saved : {};
+    this.state = { task: first, prompt, repeats, answer, moved, shells, losses: saved?.losses ?? {} };
     this.earlier = { ...emptyJobTotals(), ...saved?.totals };
   }
 
@@ -95,11 +104,32 @@ export class Ledger implements RequestWatcher {
     } else this.state.repeats = undefined;
     if (options.deadline > 0) this.keepDeadline(options.deadline);
     this.save();
+    const problem = whyUnsaved(this.home.history.file ?? "");
+    if (problem) throw new UsageError(`--restartable needs a session that can be written: ${problem}`);
+  }
+
+  /** Goes back to where the last start was. Returns the prompt to go on from, and whether the session has it already. */
+  async resume(): Promise<{ prompt: number; wasSent: boolean }> {
+    const { conversation, state } = this;
+    const { prompt, moved } = state;
+    adoptCommands(state.shells ?? []);
+    await stopUnfinishedCommands(this.run.emit, "an earlier start was killed");
+    this.timers.push(
+      watchCommands((shells) => {
+        state.shells = shells;
+        this.save();
+      }),
+    );
+    if (moved) await conversation.engine.switchSession(resolve(this.folder, moved.file));
+    const entries = conversation.host.port.history.entries();
+    const askedAt = moved?.prompt === prompt ? 0 : entries.findIndex((entry) => stateIn(entry)?.prompt === prompt);
+    return { prompt, wasSent: entries.slice(askedAt).some(isConversation) };
   }
 
   /** Call it before the prompt is sent. */
   advanceTo(prompt: number): void {
     if (prompt === this.state.prompt) return;
+    this.noteMove();
     this.state.prompt = prompt;
     this.save();
   }
@@ -119,7 +149,7 @@ export class Ledger implements RequestWatcher {
   }
 
   close({ reason }: Ending, answer: string | undefined): void {
-    clearInterval(this.clock);
+    this.timers.forEach(clearInterval);
     if (reason === "max_repeats") this.state.repeats ??= this.run.options.maxRepeats;
     Object.assign(this.state, { answer, filesAsLeft: attachedFiles(this.prompts) });
     this.earlier = this.save();
@@ -132,7 +162,18 @@ export class Ledger implements RequestWatcher {
     if (left > 0) setTimeout(stop, toTimerMs(left));
     else stop();
     const step = Math.max(SHORTEST_CLOCK_STEP_S, deadline / CLOCK_ENTRIES);
-    this.clock = setInterval(() => this.save(), toTimerMs(step)).unref();
+    this.timers.push(setInterval(() => this.save(), toTimerMs(step)).unref());
+  }
+
+  private get folder(): string {
+    return dirname(this.home.history.file ?? "");
+  }
+
+  private noteMove(): void {
+    const { port } = this.conversation.host;
+    if (port === this.home) return;
+    const file = relative(this.folder, port.history.file ?? "");
+    if (file !== this.state.moved?.file) this.state.moved = { file, prompt: this.state.prompt };
   }
 
   private withEarlier(own: Totals): JobTotals {
@@ -151,7 +192,10 @@ export class Ledger implements RequestWatcher {
     if (hasNewReply) own.turns++;
     for (const [{ request }, tokens] of this.inFlight) spend(own, estimatedUsage(request.model, tokens, 0), true);
     const totals = this.withEarlier(own);
-    this.port.recordEntry(JOB_ENTRY, { ...this.state, totals } satisfies JobState);
+    this.noteMove();
+    for (const port of new Set([this.conversation.host.port, this.home])) {
+      port.recordEntry(JOB_ENTRY, { ...this.state, totals } satisfies JobState);
+    }
     return totals;
   }
 }
