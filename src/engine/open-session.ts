@@ -36,10 +36,9 @@ async function resume(pi: Pi, path: string, { cwd, folder = resolve(path, "..") 
 
 /** Where the run will work. `--session` and `--session-id` go back to the folder that the session records. */
 export function workFolderOf(flags: PiFlags, source: string | undefined, present: string): string {
-  const goesBack = source && !flags.fork && (flags.session || flags["session-id"]);
-  const recorded = goesBack ? readHeader(source)?.cwd : undefined;
+  const recorded = source && !flags.fork ? readHeader(source)?.cwd : undefined;
   if (!recorded) return present;
-  if (existsSync(`${recorded}/`)) return recorded;
+  if (existsSync(`${recorded}/`)) return flags.session || flags["session-id"] ? recorded : present;
   warn(`the session's folder ${recorded} is gone, so the run goes on in ${present}`);
   return present;
 }

@@ -35,6 +35,10 @@ const realPathOf = (folder: string): string => (existsSync(folder) ? realpathSyn
 const ownSessions = (place: Place): FoundSession[] =>
   [...sessionsIn(folderOf(place))].filter(({ cwd }) => !cwd || realPathOf(cwd) === place.cwd);
 
+/** A project that has moved has no session of its own yet, and those it had name a folder that is gone. */
+const newestSession = (place: Place): FoundSession | undefined =>
+  ownSessions(place)[0] ?? [...sessionsIn(folderOf(place))].find(({ cwd }) => cwd && !existsSync(cwd));
+
 function checkSessionId(flags: PiFlags): void {
   const id = flags["session-id"];
   if (id === undefined) return;
@@ -70,5 +74,5 @@ export function sourceSession(flags: PiFlags, place: Place): string | undefined 
   if (flags.fork) return locate(flags.fork, place, true);
   if (flags["session-id"]) return sessionWithId(flags["session-id"], place);
   if (flags.session) return locate(flags.session, place, false);
-  return flags.continue ? ownSessions(place)[0]?.path : undefined;
+  return flags.continue ? newestSession(place)?.path : undefined;
 }

@@ -5,6 +5,7 @@ import { OLDER_PI } from "../config/engines.ts";
 import { PARENT_VARIABLE } from "../config/task-environment.ts";
 import { chooseEngine } from "../engine/choice.ts";
 import { loadEngine } from "../engine/load.ts";
+import { loginsSaved } from "../engine/logins.ts";
 import { beforeExtension, onFirstExtension } from "../engine/patched/extension-calls.ts";
 import type { Attachments } from "../engine/port.ts";
 import { Mcp } from "../mcp/mcp.ts";
@@ -103,7 +104,7 @@ class Run {
     assumedWindows.warnOfRest();
     await this.conversation?.shutDown();
     if (this.children) await unlessAborted(this.children.dismiss(), stop.timeUp("shutdown"));
-    await unlessAborted(this.mcp.close(), stop.timeUp("shutdown"));
+    await unlessAborted(Promise.all([this.mcp.close(), loginsSaved()]), stop.timeUp("shutdown"));
     if (answer && this.commandLine.flags.mode !== "json") writeOut(answer);
     const exitCode = this.conclude(decided);
     await unlessAborted(drained(), stop.timeUp("reader"));

@@ -1,5 +1,5 @@
-import { mkdirSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, rmSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { textOf } from "../../scripts/scripted/chat.ts";
 import { modelsFor } from "../../scripts/scripted/server.ts";
@@ -51,6 +51,22 @@ test("--continue in a session folder that projects share takes this project's, a
 
   expect(toldIn(box.server.requests[2])).toContain("Mend the parser.");
   expect(toldIn(box.server.requests[2])).not.toContain("Paint the shed.");
+});
+
+test("--continue passes over another project's session, until its folder is gone", async () => {
+  const box = await scenario({ script: [] });
+  const [first, second] = ["first", "second"].map((name) => dirname(box.write(`../${name}/file`, "")));
+  await box.run(["Mend the parser."], { spawn: { cwd: first } });
+  await box.run(["--continue", "Go on."], { spawn: { cwd: second } });
+  rmSync(first, { recursive: true });
+  const moved = await box.run(["--continue", "Go on."]);
+
+  expect(box.server.requests.map((request) => toldIn(request).includes("Mend the parser."))).toEqual([
+    true,
+    false,
+    true,
+  ]);
+  expect(moved.stderr).toContain(first);
 });
 
 test("a variable of ours that is empty is named, and one that is set is not", async () => {

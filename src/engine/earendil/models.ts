@@ -13,6 +13,7 @@ import { inAgentDir } from "../../config/paths.ts";
 import { keepSecret, keepSecretHeaders, keepSecretVariables } from "../../output/secrets.ts";
 import { warn } from "../../output/streams.ts";
 import { wrap } from "../internals.ts";
+import { savedBeforeExit } from "../logins.ts";
 import { readModelsFile } from "../models-file.ts";
 import type { Models } from "../pi.ts";
 import { forPi, forPort } from "./shapes.ts";
@@ -28,7 +29,7 @@ function loadAuth(): AuthStorage {
     forPi({ ...backend, withLockAsync: async (read: ReadAsync) => (await read(text)).result }),
   );
   wrap(reading, "modify", () => async (...change) => {
-    const credential = await AuthStorage.fromStorage(locking).modify(...change);
+    const credential = await savedBeforeExit(AuthStorage.fromStorage(locking).modify(...change));
     text = readText("auth.json");
     return credential;
   });

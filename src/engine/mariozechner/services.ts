@@ -7,6 +7,7 @@ import { readConfigFile } from "../../config/config-file.ts";
 import { inAgentDir } from "../../config/paths.ts";
 import { keepSecret, keepSecretHeaders } from "../../output/secrets.ts";
 import { wrap } from "../internals.ts";
+import { savedBeforeExit } from "../logins.ts";
 import { readModelsFile } from "../models-file.ts";
 import type { Models, ServiceSetup, Services } from "../pi.ts";
 import { trustsProject, warnOfUntrusted } from "../trust.ts";
@@ -20,7 +21,7 @@ function loadAuth(): AuthStorage {
       const { result, next } = update(JSON.stringify(readConfigFile(inAgentDir("auth.json")) ?? {}));
       return next === undefined ? result : locking.withLock(update);
     },
-    withLockAsync: (update) => locking.withLockAsync(update),
+    withLockAsync: (update) => savedBeforeExit(locking.withLockAsync(update)),
   });
   const [error] = storage.drainErrors();
   if (error) throw error;
