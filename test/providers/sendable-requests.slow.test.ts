@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { sample } from "../../scripts/scripted/samples.ts";
 import { stripedPng } from "../drop-in/images.ts";
-import { bash, call, ON_NEWER, TASK } from "../support/sandbox.ts";
+import { bash, byEngine, call, ON_NEWER, TASK } from "../support/sandbox.ts";
 import { anthropic } from "./apis/anthropic.ts";
 import { bedrock } from "./apis/bedrock.ts";
 import { openAiCompletions } from "./apis/chat.ts";
@@ -115,4 +115,32 @@ test("OpenCode Go gets thinking back in the field that it reads", async () => {
   await box.run();
 
   expect(box.server.requests[1].body.messages.find(({ role }) => role === "assistant").reasoning_content).toBe("Hm.");
+});
+
+test("chat completions: a prompt that is only an image has no empty text", async () => {
+  const box = await providerScenario({ api: openAiCompletions, script: [], model: { input: ["text", "image"] } });
+  const hook = `({ text }) => ({ action: "transform", text: text.replace("none", ""), images: [${JSON.stringify(IMAGE)}] })`;
+  await box.run(["-e", box.write("hook.js", `export default (pi) => pi.on("input", ${hook});`), "some", "none"]);
+
+  const prompts = box.server.requests.at(-1).body.messages.filter(({ role }) => role === "user");
+  expect(prompts.map(({ content }) => content.map(({ type }) => type))).toEqual([["text", "image_url"], ["image_url"]]);
+});
+
+test("Responses: another model's thinking and text go as items with ids of their own", async () => {
+  const box = await providerScenario({ api: openAiResponses, script: [{ thinking: "Hm.", text: "Done." }] });
+  await box.run();
+  await box.run(["--continue", "--model", "another", "Again."]);
+
+  const ids = box.server.requests[1].body.input.filter(({ role }) => role === "assistant").map(({ id }) => id);
+  // The newer pi drops such thinking.
+  expect([ids.length, new Set(ids).size]).toEqual(byEngine([2, 2], [1, 1]));
+});
+
+test("Bedrock: a model's ARN names its region", async () => {
+  const model = "arn:aws:bedrock:eu-west-3:123456789012:application-inference-profile/abc";
+  const api = { ...catalogued(bedrock, "amazon-bedrock", model, "UNREAD"), path: /converse-stream$/ };
+  const box = await providerScenario({ api, script: [] });
+  await box.run();
+
+  expect(box.server.requests[0].headers.authorization).toContain("/eu-west-3/bedrock/");
 });
