@@ -2,6 +2,7 @@ import { isatty } from "node:tty";
 import manifest from "../../package.json" with { type: "json" };
 import { type CommandLine, commaList, isToolModifier } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
+import { flagName } from "../config/options.ts";
 import { PARENT_VARIABLE } from "../config/task-environment.ts";
 import { chooseEngine } from "../engine/choice.ts";
 import { actAsPi, useAgentDir } from "../engine/process.ts";
@@ -37,7 +38,9 @@ function refuseUnsupported({ flags, options }: CommandLine): void {
   if (flags.mode === "rpc") throw needsTerminal("RPC mode", "Use --mode json, or pi itself.");
   if (flags.resume) throw needsTerminal("The interactive --resume picker", "Use --continue or --session.");
   if (!flags.print && flags.mode !== "json" && isatty(0)) throw needsTerminal("Interactive mode", "Add --print.");
-  if (options.html) throw new UsageError("--html goes with --report");
+  const forReport = (["html", "turns", "showRequest"] as const).find((name) => options[name]);
+  if (forReport) throw new UsageError(`--${flagName(forReport)} goes with --report`);
+  if (options.replayTurns !== undefined && !options.replay) throw new UsageError("--replay-turns goes with --replay");
   const conflict = (["session", "continue", "no-session"] as const).find((name) => flags.fork && flags[name]);
   if (conflict) throw new UsageError(`--fork cannot be combined with --${conflict}`);
   checkToolList(commaList(flags.tools) ?? []);
@@ -51,6 +54,8 @@ async function report({ flags, options, messages, files, extensionFlags }: Comma
     paths: [...messages, ...files.map((file) => `@${file}`)],
     json: flags.mode === "json",
     html: options.html || undefined,
+    turns: options.turns,
+    showRequest: options.showRequest,
     write: writeOut,
     progress: isatty(2) ? writeProgress : undefined,
   });

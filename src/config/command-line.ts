@@ -31,6 +31,10 @@ export interface Note {
   content: string;
 }
 
+/** A replay that never hands over, and so has no server. */
+export const isWholeReplay = ({ options }: CommandLine): boolean =>
+  options.replay !== "" && options.replayTurns === undefined;
+
 export const commaList = (text: string | undefined): string[] | undefined =>
   text
     ?.split(",")

@@ -124,6 +124,12 @@ const MODEL_API: ValueType<string> = {
   parse: (text) => MODEL_APIS.find((api) => api === text),
 };
 
+const countOr = <Word extends string>(word: Word, least: number): ValueType<number | Word | undefined> => ({
+  label: `N|${word}`,
+  expected: `${word} or a whole number, ${least} or more`,
+  parse: (text) => (text === word ? word : Number(text) >= least ? COUNT.parse(text) : undefined),
+});
+
 const option = <T>(type: ValueType<T>, initial: NoInfer<T>, help: string): OwnOption<T> => ({
   type,
   default: initial,
@@ -188,8 +194,12 @@ export const OWN_OPTIONS = {
   bashTimeout: option(SECONDS, 300, "Return from a command without a timeout after this long"),
   shutdownTimeout: option(SECONDS, 60, "Wait this long for extensions to shut down"),
   safeTools: option(SWITCH, true, "Use pi's tools as they are"),
+  replay: option(PATH, "", "Take the replies from this session, and run their commands again"),
+  replayTurns: option(countOr("first-cut", 0), undefined, "With --replay: hand over to the live model after this turn"),
   report: option(SWITCH, false, "Explain the jobs, trials, transcripts or sessions given as arguments"),
   html: option(PATH, "", "With --report, also write a page"),
+  turns: option(SWITCH, false, "With --report: tell one trial turn by turn, with its cuts and their signs"),
+  showRequest: option(countOr("all", 1), undefined, "With --report: print what the model was sent at this turn"),
 };
 
 export type Options = { readonly [Name in keyof typeof OWN_OPTIONS]: (typeof OWN_OPTIONS)[Name]["default"] };

@@ -1,4 +1,5 @@
 /** An edit as a session keeps it: by position, and with only our own words, so that the history is not saved twice. */
+import type { RemovedPart } from "../shapes/events.ts";
 import type { AgentMessage } from "../shapes/types.ts";
 import { type Edit, editOf, type Locate } from "./elide.ts";
 import { type Part, partsOf } from "./parts.ts";
@@ -36,6 +37,17 @@ export function saveEdit({ source, shown, removed, clipped }: Edit, locate: Loca
   });
   return { clipped, parts };
 }
+
+/** For the event of a prune, whose reader has the messages and not the session's ids. */
+export const listRemoved = (edits: Edit[], locate: Locate): RemovedPart[] =>
+  edits.flatMap((edit) => {
+    const { source, removed } = edit;
+    return saveEdit(edit, locate).parts.map(({ head, tail, path }, at) => {
+      const { kind, text, argument } = removed[at] as Part;
+      const toolCallId = source.role === "toolResult" ? source.toolCallId : argument?.callId;
+      return { kind, timestamp: source.timestamp, toolCallId, chars: text.length - head - tail, path };
+    });
+  });
 
 /** `pathFor` is given the file that a marker named, and returns the one that it is to name. */
 export function restoreEdit(

@@ -38,6 +38,10 @@ const newerFlags = ({ flags }: CommandLine): Need[] =>
     ...(flags.extension ?? []).map((source) => /^builtin:(?!mcp$)/.test(source) && `the extension ${source}`),
   );
 
+/** Either engine can replay any session, so --engine is free to choose the other. */
+const isNewerReplay = ({ options }: CommandLine): boolean | undefined =>
+  options.replay !== "" && !options.engine && readSessionFacts(options.replay)?.isNewer;
+
 function newerSettings(settings: Settings): Need[] {
   const at = (name: string): unknown => name.split(".").reduce((value, key) => Object(value)[key], settings);
   const written = (name: string): string | false => (at(name) ?? "") !== "" && `the setting ${name}`;
@@ -67,6 +71,7 @@ export async function chooseEngine(commandLine: CommandLine, tell: (line: string
   const resources = await newerResources(commandLine, cwd, user, project);
   const found = [
     ...needs(true, session?.isNewer && `the session ${source}`),
+    ...needs(false, isNewerReplay(commandLine) && `the replayed session ${options.replay}`),
     ...newerFlags(commandLine),
     ...needs(false, newerModel(commandLine, { ...user, ...project }, session?.model), ...inModelsFile),
     ...[user, project].flatMap(newerSettings),

@@ -96,6 +96,8 @@ export interface History {
   currentPrompt: AgentMessage | undefined;
   /** The whole branch, from the session's start. */
   entries(): SessionEntry[];
+  /** The system prompt and the tools, where the session's own messages hold them. */
+  savedPreamble(): Pick<Context, "systemPrompt" | "tools"> | undefined;
 }
 
 export interface RequestSetup extends Pick<Context, "systemPrompt" | "tools"> {

@@ -4,7 +4,7 @@ import type {
   AgentSessionServices,
   CreateAgentSessionRuntimeFactory,
 } from "@mariozechner/pi-coding-agent";
-import type { CommandLine } from "../config/command-line.ts";
+import { type CommandLine, isWholeReplay } from "../config/command-line.ts";
 import { inAgentDir } from "../config/paths.ts";
 import { warn } from "../output/streams.ts";
 import type { OwnTools } from "../shapes/types.ts";
@@ -16,6 +16,7 @@ import { chooseOwnServer } from "./own-server.ts";
 import { ownSessions } from "./patched/extension-calls.ts";
 import type { Pi, Services } from "./pi.ts";
 import type { RunningEngine, SessionListener } from "./port.ts";
+import { chooseReplayModel } from "./replay-model.ts";
 import { checkServices, createServices, START_FOLDER } from "./services.ts";
 import { prepareKeys } from "./session-keys.ts";
 import { placeOf } from "./session-place.ts";
@@ -31,7 +32,9 @@ function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): C
     checkServices(services);
     const history = sessionManager.buildSessionContext();
     const choice =
-      (await chooseOwnServer(commandLine, services, history)) ?? (await chooseModel(commandLine, services, history));
+      (isWholeReplay(commandLine) ? await chooseReplayModel(commandLine, services, history) : undefined) ??
+      (await chooseOwnServer(commandLine, services, history)) ??
+      (await chooseModel(commandLine, services, history));
     if (flags["api-key"]) {
       if (!choice.model) throw new UsageError("--api-key needs a model, from --model or --models");
       await models.setKey(choice.model.provider, flags["api-key"]);

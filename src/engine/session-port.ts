@@ -71,6 +71,10 @@ export abstract class SessionPort implements EnginePort {
     complete: (request: ModelRequest) => Promise<AssistantMessage>,
   ): Promise<unknown>;
 
+  protected savedPreamble(): ReturnType<History["savedPreamble"]> {
+    return undefined;
+  }
+
   install(hooks: Hooks): void {
     this.hooks = hooks;
     this.installHooks(hooks);
@@ -88,6 +92,7 @@ export abstract class SessionPort implements EnginePort {
       },
       currentPrompt: this.currentPrompt,
       entries: () => this.entries(),
+      savedPreamble: () => this.savedPreamble(),
     };
   }
 

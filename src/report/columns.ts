@@ -36,13 +36,14 @@ const marked = (column: Column, sign: string, isInexact: (trial: Trial) => boole
 });
 
 export const NAME_COLUMN = words("trial", (trial) => trial.name);
+export const REWARD_COLUMN = figure("reward", ({ reward }) => reward, decimal);
 export const ENDING_COLUMN = words("ended", (trial) => trial.ending);
 export const INTERVENTIONS_COLUMN = words("interventions", (trial) => listed(trial.interventions));
 
 /** pi writes 0 for a size that it does not know. */
 export const COLUMNS: Column[] = [
   NAME_COLUMN,
-  figure("reward", ({ reward }) => reward, decimal),
+  REWARD_COLUMN,
   marked(
     figure("time", ({ seconds }) => seconds, duration),
     ">",
@@ -52,6 +53,7 @@ export const COLUMNS: Column[] = [
   figure("peak", ({ peakContext }) => peakContext || null),
   figure("prunes", ({ prunes }) => prunes),
   figure("compactions", ({ compactions }) => compactions),
+  figure("signs", ({ signs }) => signs?.length ?? null),
   figure("retries", ({ retries }) => retries),
   figure("calls", ({ toolCalls }) => toolCalls),
   figure("errors", ({ toolErrors }) => toolErrors),

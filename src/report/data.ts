@@ -30,8 +30,18 @@ export interface Mark {
   text: string;
 }
 
+/** A call that suggests that the model missed what a cut had removed. */
+export interface Sign {
+  kind: "opened marker" | "read again" | "ran again" | "edit failed";
+  turn: number;
+  /** Its place among the turn's calls. */
+  call: number;
+  /** The turn that the cut took from; null where that is not in the log. */
+  removedTurn: number | null;
+}
+
 export interface Skipped {
-  /** Lines that are not JSON records, such as stderr. */
+  /** Lines that are neither JSON records nor notices of pi-headless's. */
   textLines: number;
   brokenLines: number;
   oversizedLines: number;
@@ -57,9 +67,13 @@ export interface Trial extends TrialEnding {
   /** True where the log does not say when its last reply ended. */
   secondsAtLeast: boolean;
   turns: number;
+  /** Those whose reply came from a session, under --replay. */
+  replayedTurns: number;
   peakContext: number;
   prunes: number;
   compactions: number;
+  /** Null where there is none, but the log does not say what some cut removed. */
+  signs: Sign[] | null;
   retries: number;
   toolCalls: number;
   toolErrors: number;
@@ -122,11 +136,17 @@ export interface Summary {
   passAtK: PassAtK[];
   /** Passes that had a cut, retry or repair on the way. */
   assistedPasses: number;
+  /** Each failure is in one of these. */
+  failuresByCuts: { noCut: number; cut: number; cutWithSigns: number };
+  /** Trials with a replayed turn. */
+  replays: number;
   totals: JobTotals;
   endings: Partial<Record<Ending, number>>;
   failuresNotTheModels: number;
   /** Those failures, by what went wrong. */
   notTheModels: Partial<Record<Ending | "verifier error", number>>;
+  /** The exceptions of the verifier errors, by type. */
+  verifierErrors: Partial<Record<string, number>>;
 }
 
 export interface Job {
@@ -172,8 +192,11 @@ export interface JobComparison {
   tasks: number;
   /** b's pass rate less a's, averaged over those tasks; null, like the interval, where there are none. */
   mean: number | null;
+  /** For further tasks like these. With one task, it is for that task. */
   interval: Interval | null;
-  /** Of b. */
+  /** For these very tasks; null unless one was repeated in both jobs. */
+  intervalOnTheseTasks: Interval | null;
+  /** Of b, by `intervalOnTheseTasks` where there is one. */
   verdict: "better" | "worse" | "not told apart" | "not comparable";
 }
 

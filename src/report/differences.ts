@@ -4,8 +4,9 @@ import { groupBy, meanOf } from "./groups.ts";
 import type { JobWithSetups } from "./jobs.ts";
 import { differingEngines, differingSettings } from "./settings.ts";
 import { differenceInterval, gainOf, type Pair, rateOf } from "./statistics.ts";
+import { stratifiedInterval } from "./stratified.ts";
 import { isGraded, tallyOf, totalsOf } from "./summary.ts";
-import { enginesCaveat, verdictSentence } from "./verdict.ts";
+import { enginesCaveat, judge, verdictSentence } from "./verdict.ts";
 
 /** With repeated trials, most tasks move a little by chance. */
 const FLIP = 0.5;
@@ -52,10 +53,10 @@ function flips(shared: SharedTask[]): FlippedTask[] {
     .map(({ task, pair }) => ({ task, a: rateOf(pair[0]), b: rateOf(pair[1]) }));
 }
 
-function judge(interval: Interval | null): Difference["verdict"] {
-  if (!interval) return "not comparable";
-  if (interval[0] > 0) return "better";
-  return interval[1] < 0 ? "worse" : "not told apart";
+/** One task's interval is for that task already. */
+function intervalOnTheseTasks(pairs: Pair[]): Interval | null {
+  if (!pairs.some(([a, b]) => a.graded > 1 && b.graded > 1)) return null;
+  return pairs.length > 1 ? stratifiedInterval(pairs) : differenceInterval(pairs);
 }
 
 /** Stock pi's log names no version, but Harbor records it. */
@@ -69,6 +70,7 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
   const { shared, leftOut } = pairUp(first.job, later.job);
   const pairs = shared.map(({ pair }) => pair);
   const interval = differenceInterval(pairs);
+  const onTheseTasks = intervalOnTheseTasks(pairs);
   const [inA, inB] = [shared.map(({ a }) => a), shared.map(({ b }) => b)];
   const change = (figure: "cost" | "seconds" | "tokens"): MeanShift => ({
     a: perTrial(inA, figure),
@@ -80,7 +82,8 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
     tasks: shared.length,
     mean: interval && meanOf(pairs, gainOf),
     interval,
-    verdict: judge(interval),
+    intervalOnTheseTasks: onTheseTasks,
+    verdict: judge(onTheseTasks ?? interval),
   };
   return {
     ...finding,

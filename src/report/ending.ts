@@ -33,7 +33,7 @@ const ENDING_OF_OUTCOME = new Map<string, Ending>([
 
 const HARBOR_TIMEOUT = "AgentTimeoutError";
 
-const FINISHED: TrialEnding = { ending: "finished", cause: "the model finished" };
+export const FINISHED: TrialEnding = { ending: "finished", cause: "the model finished" };
 
 function cutOff(lastWords: string): TrialEnding {
   const why = NAMES_ERROR.test(lastWords) ? excerpt(lastWords) : "it was killed, or is still running";
@@ -76,7 +76,7 @@ function stockVerdict(tail: Tail, lastWords: string): TrialEnding {
   }
 }
 
-export function verdictOf(run: LoggedRun, { exception, advice }: HarborResult): TrialEnding {
+function endingInLog(run: LoggedRun, { exception, advice }: HarborResult): TrialEnding {
   const { recognised, ours, tail, lastWords } = run;
   // Harbor's time-out does not reach the process, so the log may go on to any ending.
   if (exception === HARBOR_TIMEOUT) return { ending: "limit", cause: "Harbor's time-out for the agent" };
@@ -89,7 +89,14 @@ export function verdictOf(run: LoggedRun, { exception, advice }: HarborResult): 
     const { reason, outcome, cause } = tail.settled;
     return { ending: ENDING_OF_REASON.get(reason) ?? ENDING_OF_OUTCOME.get(outcome) ?? "runner error", cause };
   }
-  // Our sessions record every ending but a finish, so any other log of ours was stopped from outside.
+  // Only a session of ours may leave out a finish, so any other log without an ending was stopped from outside.
+  if (run.promisesEnding) return cutOff(lastWords);
   if (ours) return tail.reply?.kind === "answer" ? FINISHED : cutOff(lastWords);
   return stockVerdict(tail, lastWords);
+}
+
+export function verdictOf(run: LoggedRun, result: HarborResult): TrialEnding {
+  const { ending, cause } = endingInLog(run, result);
+  const verifierFailed = ending === "finished" && result.reward === null && result.exception;
+  return { ending, cause: verifierFailed ? `${cause}, and the verifier ended with ${result.exception}` : cause };
 }

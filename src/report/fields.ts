@@ -25,6 +25,8 @@ const EXCERPT_LENGTH = 300;
 /** Servers echo a key that they reject, and stock pi logs their words as they are. */
 const KEY_LIKE = /\b(?:sk-|AIza|hf_|gsk_|xai-)[\w-]{16,}|(?<=\b(?:bearer |key[=:] ?))[\w.~+/-]{16,}/gi;
 
+export const withoutKeys = (text: string): string => redact(text).replace(KEY_LIKE, "[redacted]");
+
 /** One short line of someone else's text. */
 export const excerpt = (value: unknown): string =>
-  oneLine(redact(stripVTControlCharacters(textOf(value))).replace(KEY_LIKE, "[redacted]"), EXCERPT_LENGTH);
+  oneLine(withoutKeys(stripVTControlCharacters(textOf(value))), EXCERPT_LENGTH);

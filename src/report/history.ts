@@ -1,13 +1,15 @@
-/** Folds a transcript or a session into figures. It keeps a number for each turn, and no message. */
+/** Folds a transcript or a session into figures. It keeps a few facts of each turn, and no message. */
 
 import { readOverflow } from "../server/overflow.ts";
 import { PRUNE_ENTRY, SETTLED_ENTRY } from "../shapes/events.ts";
+import { CUT_ENTRY, SETUP_ENTRY, START_ENTRY } from "../shapes/saved.ts";
 import { Clock } from "./clock.ts";
 import type { Mark } from "./data.ts";
 import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf } from "./fields.ts";
 import { grouped } from "./format.ts";
 import type { RecordSink } from "./records.ts";
 import { Spending } from "./spending.ts";
+import { Story } from "./story.ts";
 
 export interface Reply {
   kind: "answer" | "calls" | "empty" | "length" | "aborted" | "error" | "overflow";
@@ -51,6 +53,8 @@ export class LoggedRun implements RecordSink {
   recognised = false;
   /** Whether pi-headless wrote the log. */
   ours = false;
+  /** Whether the latest run would have recorded even a finish, so that an answer alone is none. */
+  promisesEnding = false;
   /** The pi that pi-headless ran on, by its latest ending. */
   engine: string | null = null;
   tail: Tail = {};
@@ -73,25 +77,31 @@ export class LoggedRun implements RecordSink {
   /** What `context_status` said of this turn's request. */
   private statedSize: number | null = null;
 
+  constructor(readonly story = new Story()) {}
+
   text(line: string): void {
     if (!NAMES_ERROR.test(this.lastWords)) this.lastWords = line;
   }
 
   record(record: Fields): void {
     this.lastWords = "";
+    this.story.entry(record.id);
     switch (record.type) {
       case "session":
         this.recognised ||= "cwd" in record;
-        this.tail = {};
+        [this.tail, this.promisesEnding] = [{}, false];
+        this.story.beginLog(textOf(record.cwd), textOf(record.id));
+        this.spending.beginRun();
         break;
       case "message":
-        this.sessionMessage(fieldsOf(record.message));
+        this.sessionMessage(fieldsOf(record.message), record);
         break;
       case "message_end":
         this.message(fieldsOf(record.message));
         break;
       case "custom_message":
         this.tail = {};
+        this.story.prompt(record, excerpt(record.customType));
         break;
       case "turn_end":
         this.turnEnded();
@@ -128,8 +138,13 @@ export class LoggedRun implements RecordSink {
       case "intervention":
         this.intervened(excerpt(record.kind) || "unknown", 1);
         this.spending.add(record.usage);
+        this.story.note(excerpt(record.kind), textOf(record.message));
+        break;
+      case "replay":
+        this.story.note("replay", textOf(record.message));
         break;
       case "finish_condition":
+        this.story.note(`finish ${excerpt(record.condition)}`, record.passed ? "passed" : textOf(record.output));
         // The answer before it did not end the run.
         if (record.passed === false) this.tail = {};
         break;
@@ -137,8 +152,7 @@ export class LoggedRun implements RecordSink {
         this.settled(record);
         break;
       case "custom":
-        if (record.customType === PRUNE_ENTRY) this.pruned(fieldsOf(record.data));
-        if (record.customType === SETTLED_ENTRY) this.sessionSettled(fieldsOf(record.data));
+        this.ownEntry(record.customType, fieldsOf(record.data));
         break;
     }
     // A resumed run prints its session's header, which is older than the run.
@@ -150,23 +164,36 @@ export class LoggedRun implements RecordSink {
     if (this.tail.compaction?.state === "open") this.mark("compaction", "started, and never ended");
   }
 
-  /** A session has no retry events: there, a retry is a reply straight after a failed one. */
-  private sessionMessage(message: Fields): void {
-    if (message.role === "assistant" && this.tail.reply?.kind === "error" && !this.tail.settled) this.retries++;
-    this.message(message);
+  private ownEntry(type: unknown, data: Fields): void {
+    if (type === PRUNE_ENTRY) this.pruned(data);
+    if (type === CUT_ENTRY) this.story.edited(data);
+    if (type === SETTLED_ENTRY) this.sessionSettled(data);
+    if (type === SETUP_ENTRY) this.ours = true;
+    if (type !== START_ENTRY) return;
+    this.promisesEnding = data.checksFinish === true;
+    this.spending.beginRun();
   }
 
-  private message(message: Fields): void {
+  /** A session has no retry events: there, a retry is a reply straight after a failed one. */
+  private sessionMessage(message: Fields, entry: Fields): void {
+    if (message.role === "assistant" && this.tail.reply?.kind === "error" && !this.tail.settled) this.retries++;
+    this.message(message, entry);
+  }
+
+  private message(message: Fields, entry?: Fields): void {
     this.recognised ||= "role" in message;
     this.clock.seeMessage(message);
     const promptTokens = this.spending.add(message.usage);
     if (message.role === "toolResult" && message.isError === true) this.toolErrors++;
     if (message.role === "user" || message.role === "custom") this.tail = {};
+    if (message.role === "toolResult") this.story.result(message, entry);
+    if (message.role === "user") this.story.prompt(message);
     if (message.role !== "assistant") return;
 
     const reply = message.stopReason === "error" ? this.failed(message) : { kind: replyKind(message), error: "" };
     if (message.stopReason !== "error" && reply.kind !== "aborted") {
       this.context.push(promptTokens || null);
+      this.story.reply(message, entry);
       this.spending.checkReply(message.usage);
       this.toolCalls += listOf(message.content).filter((part) => part.type === "toolCall").length;
     }
@@ -192,7 +219,10 @@ export class LoggedRun implements RecordSink {
     if ("ceiling" in details) this.limits(details);
     this.tail.compaction = { reason, state: "done" };
     const change = sizes(result.tokensBefore, details.tokensAfter ?? result.estimatedTokensAfter);
-    this.mark("compaction", details.method === "digest" ? `${change}, by digest` : change);
+    this.story.compacted(
+      result,
+      this.mark("compaction", details.method === "digest" ? `${change}, by digest` : change),
+    );
   }
 
   private compactionFailed(event: Fields): void {
@@ -204,11 +234,12 @@ export class LoggedRun implements RecordSink {
     this.prunes++;
     this.limits(prune);
     const change = sizes(prune.tokensBefore, prune.tokensAfter);
-    this.mark("prune", prune.rung === "clip" ? `${change}, newest turn clipped` : change);
+    this.story.pruned(prune, this.mark("prune", prune.rung === "clip" ? `${change}, newest turn clipped` : change));
   }
 
   private status(status: Fields): void {
     this.limits(status);
+    this.promisesEnding = true;
     this.windowAssumed = status.windowSource === "fallback";
     this.statedSize = numberOf(fieldsOf(status.usage).tokens) || this.statedSize;
   }
@@ -223,6 +254,7 @@ export class LoggedRun implements RecordSink {
     // pi 1.x has an event of the same name, which gives no reason.
     if (!event.reason) return;
     this.recognised = true;
+    if (this.story.turns.at(-1)?.endedAt === undefined) this.story.endTurn(event.timestamp);
     this.engine = excerpt(event.engine) || null;
     this.spending.settle(fieldsOf(event.totals));
     this.tail.settled = {
@@ -250,7 +282,9 @@ export class LoggedRun implements RecordSink {
     this.ceiling = numberOf(ceiling) || this.ceiling;
   }
 
-  private mark(kind: Mark["kind"], text: string): void {
+  private mark(kind: Mark["kind"], text: string): string {
     this.marks.push({ kind, afterTurn: this.context.length, text });
+    if (kind === "error") this.story.note(kind, text);
+    return text;
   }
 }

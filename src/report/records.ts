@@ -9,7 +9,10 @@ const BULKY_EVENT_BYTES = 40;
 
 /** Under `2>&1`, text without a newline ends up in front of the next event. */
 const EVENT_AFTER_TEXT =
-  /\{"type":"(?:session"|agent_|turn_|message_|tool_execution_|compaction_|context_|auto_retry_|intervention"|finish_condition"|mcp_server"|child_event")/;
+  /\{"type":"(?:session"|agent_|turn_|message_|tool_execution_|compaction_|context_|auto_retry_|intervention"|finish_condition"|mcp_server"|child_event"|replay")/;
+
+/** How each of our lines on stderr begins. Harbor's transcript holds them, and they repeat what the events say. */
+const OWN_NOTICE = "pi-headless: ";
 
 export interface RecordSink {
   record(record: Fields): void;
@@ -43,7 +46,7 @@ export function readLine({ bytes, oversized, terminated }: Line, sink: RecordSin
   if (typeof record?.type === "string") {
     sink.record(record);
   } else if (record || start < 0) {
-    skipped.textLines++;
+    if (!line.startsWith(OWN_NOTICE)) skipped.textLines++;
     sink.text(line);
   } else {
     skipped[terminated ? "brokenLines" : "tornLastLines"]++;

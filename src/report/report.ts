@@ -1,21 +1,26 @@
 /** `--report`: find the runs, read each, then print the table and write the page. */
 
 import { keepSecretVariables } from "../output/secrets.ts";
+import { drained } from "../output/streams.ts";
 import { UsageError } from "../util/errors.ts";
 import type { Report } from "./data.ts";
 import { differences } from "./differences.ts";
-import { jsonLine } from "./escape.ts";
-import { findSources, nothingToRead } from "./find.ts";
+import { jsonLine, printable } from "./escape.ts";
+import { findSources, nothingToRead, type Source } from "./find.ts";
 import { checkPagePath, writePage } from "./html.ts";
 import { compare, groupIntoJobs } from "./jobs.ts";
 import { startProgress } from "./progress.ts";
-import { renderText } from "./terminal.ts";
+import { Story } from "./story.ts";
+import { renderText, reportSections } from "./terminal.ts";
 import { type Reading, readTrial } from "./trial.ts";
+import { tell, tellingSections } from "./turns.ts";
 
 export interface ReportRequest {
   paths: string[];
   json: boolean;
   html: string | undefined;
+  turns: boolean;
+  showRequest: number | "all" | undefined;
   /** To stdout. */
   write: (text: string) => void;
   /** To stderr, where that is a terminal. */
@@ -53,13 +58,47 @@ async function buildReport({ paths, progress: draw }: ReportRequest): Promise<Re
   return { jobs, comparison: compare(jobs), differences: differences(grouped), warnings };
 }
 
+function onlySource({ paths, html, turns, showRequest }: ReportRequest): Source {
+  const flag = turns ? "--turns" : "--show-request";
+  const other = html ? "--html" : turns && showRequest && "--show-request";
+  if (other) throw new UsageError(`${flag} cannot be combined with ${other}`);
+  const [source, another] = paths.flatMap((path) => findSources(path, []));
+  if (!source) throw nothingToRead(paths.join(" "), undefined);
+  if (another)
+    throw new UsageError(printable(`${flag} looks into one trial, session or transcript, such as ${source.path}`));
+  return source;
+}
+
+async function tellTurns(source: Source, { json, write }: ReportRequest): Promise<void> {
+  const story = new Story(true);
+  const reading = await readTrial(source, () => {}, story);
+  if (!reading.isRun) throw nothingToRead(source.path, reading.trial.warnings[0]);
+  const telling = tell(reading, story);
+  write(
+    json
+      ? `${jsonLine(telling)}
+`
+      : renderText(tellingSections(telling)),
+  );
+}
+
+async function showRequests(source: Source, asked: number | "all", { json, write }: ReportRequest): Promise<void> {
+  const { shownRequests } = await import("./requests.ts");
+  for await (const text of shownRequests(source, asked, json)) {
+    write(text);
+    await drained();
+  }
+}
+
 export async function runReport(request: ReportRequest): Promise<void> {
   if (request.paths.length === 0) {
     throw new UsageError("--report needs a path: a Harbor job or trial folder, a transcript or a session file");
   }
-  if (request.html) checkPagePath(request.html);
   keepSecretVariables(process.env);
+  if (request.showRequest) return showRequests(onlySource(request), request.showRequest, request);
+  if (request.turns) return tellTurns(onlySource(request), request);
+  if (request.html) checkPagePath(request.html);
   const report = await buildReport(request);
   if (request.html) writePage(request.html, report);
-  request.write(request.json ? `${jsonLine(report)}\n` : renderText(report));
+  request.write(request.json ? `${jsonLine(report)}\n` : renderText(reportSections(report)));
 }

@@ -8,7 +8,7 @@ import { groupBy, sumOf } from "./groups.ts";
 const NAMED_TRIALS = 3;
 
 const SKIPPED_LINES: Record<keyof Skipped, string> = {
-  textLines: "stderr or other text line",
+  textLines: "text line",
   brokenLines: "broken JSON line",
   oversizedLines: "oversized line",
   tornLastLines: "torn last line",
@@ -23,9 +23,16 @@ export function passSentence({ trials, graded, passed, passRate, endings }: Summ
   return `Passed ${passed} of ${graded} (${percent(passRate)})${graded < trials ? `; ${trials - graded} not graded` : ""}.`;
 }
 
-export function failureSentence({ graded, passed, failuresNotTheModels, notTheModels }: Summary): string {
+function culprits({ failuresNotTheModels, notTheModels, verifierErrors }: Summary): string {
+  const exceptions = Object.keys(verifierErrors).join(" and ");
+  const named = listed(notTheModels).replace("verifier error", () => `verifier error: ${exceptions}`);
+  return failuresNotTheModels > 0 ? ` (${named})` : "";
+}
+
+export function failureSentence(summary: Summary): string {
+  const { graded, passed, failuresNotTheModels } = summary;
   if (passed === graded) return "";
-  const detail = failuresNotTheModels > 0 ? ` (${listed(notTheModels)})` : "";
+  const detail = culprits(summary);
   return `Failures that were not the model's: ${failuresNotTheModels} of ${graded - passed}${detail}.`;
 }
 
@@ -60,6 +67,18 @@ function totalsSentence({ totals }: Summary): string {
 const assistedSentence = ({ passed, assistedPasses }: Summary): string =>
   passed > 0 ? `Passes that needed a cut, retry or repair: ${assistedPasses} of ${passed}.` : "";
 
+function cutsSentence({ failuresByCuts: { noCut, cut, cutWithSigns } }: Summary): string {
+  if (cut + cutWithSigns === 0) return noCut > 0 ? "No failure had a cut." : "";
+  return `Failures with no cut: ${noCut}; with a cut: ${cut}; with a cut and signs that the model missed what it removed: ${cutWithSigns}.`;
+}
+
+/** It goes before every figure, since none of them measures the model afresh. */
+export function replaySentence({ replays, trials }: Summary): string {
+  if (replays === 0) return "";
+  const share = replays < trials ? ` in ${replays} of ${trials} trials` : "";
+  return `This job is a replay${share}: replies came from an earlier session, and those cost nothing.`;
+}
+
 /** Too small a guess cuts a context that the model could have kept. */
 function assumedWindowNotes(trials: Trial[]): string[] {
   const assumed = trials.filter((trial) => trial.windowAssumed);
@@ -71,14 +90,13 @@ function assumedWindowNotes(trials: Trial[]): string[] {
 
 /** What follows a job's pass rate. */
 export const figureSentences = (summary: Summary): string[] =>
-  [scoreSentence(summary), totalsSentence(summary), assistedSentence(summary)].filter(Boolean);
+  [scoreSentence(summary), totalsSentence(summary), assistedSentence(summary), cutsSentence(summary)].filter(Boolean);
 
 /** One job's result on one task. */
 export function taskResult(summary: Summary | null): string {
   if (!summary) return NO_VALUE;
   if (summary.graded === 0) return listed(summary.endings);
-  const detail = summary.failuresNotTheModels > 0 ? ` (${listed(summary.notTheModels)})` : "";
-  return `${summary.passed}/${summary.graded}${detail}`;
+  return `${summary.passed}/${summary.graded}${culprits(summary)}`;
 }
 
 /** What was left out in reading these trials, and what they only assumed. */

@@ -3,7 +3,7 @@ import type { Interval } from "./data.ts";
 import { meanOf, sumOf } from "./groups.ts";
 
 const CONFIDENCE = 0.95;
-const Z = 1.959963984540054;
+export const Z = 1.959963984540054;
 
 /** The graded trials of one task in one job. There is at least one. */
 export interface Tally {

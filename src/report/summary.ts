@@ -38,15 +38,25 @@ export function totalsOf(trials: Trial[]): JobTotals {
   };
 }
 
+const hasVerifierError = ({ ending, reward, exception }: Trial): boolean =>
+  ending === "finished" && reward === null && exception !== null;
+
 /** What failed a trial, where that was not the model. */
-function otherCulprit({ passed, ending, reward }: Trial): (keyof Summary["notTheModels"])[] {
+function otherCulprit(trial: Trial): (keyof Summary["notTheModels"])[] {
+  const { passed, ending } = trial;
   if (passed !== false) return [];
   if (!IS_MODELS_DOING[ending]) return [ending];
-  return ending === "finished" && reward === null ? ["verifier error"] : [];
+  return hasVerifierError(trial) ? ["verifier error"] : [];
 }
 
 const wasAssisted = ({ prunes, compactions, retries, interventions }: Trial): boolean =>
   prunes + compactions + retries > 0 || REPAIRS.some((kind) => interventions[kind]);
+
+function failuresByCuts(failures: Trial[]): Summary["failuresByCuts"] {
+  const withCuts = failures.filter(({ prunes, compactions }) => prunes + compactions > 0);
+  const cutWithSigns = withCuts.filter(({ signs }) => signs?.length).length;
+  return { noCut: failures.length - withCuts.length, cut: withCuts.length - cutWithSigns, cutWithSigns };
+}
 
 function passAtK(tasks: Tally[]): PassAtK[] {
   const most = tasks.reduce((largest, { graded }) => Math.max(largest, graded), 0);
@@ -72,9 +82,12 @@ export function summarise(trials: Trial[]): Summary {
     meanReward: graded.length > 0 ? meanOf(graded, (trial) => trial.reward ?? 0) : null,
     passAtK: passAtK(tasks),
     assistedPasses: passes.filter(wasAssisted).length,
+    failuresByCuts: failuresByCuts(graded.filter((trial) => !trial.passed)),
+    replays: trials.filter((trial) => trial.replayedTurns > 0).length,
     totals: totalsOf(trials),
     endings: countBy(trials.map((trial) => trial.ending)),
     failuresNotTheModels: culprits.length,
     notTheModels: countBy(culprits),
+    verifierErrors: countBy(trials.filter(hasVerifierError).map((trial) => trial.exception ?? "")),
   };
 }

@@ -4,7 +4,15 @@ import { COLUMNS } from "./columns.ts";
 import type { Difference, Job, Report, Trial } from "./data.ts";
 import { printable } from "./escape.ts";
 import { groupBy } from "./groups.ts";
-import { failureSentence, figureSentences, namesOf, passSentence, readingNotes, taskResult } from "./sentences.ts";
+import {
+  failureSentence,
+  figureSentences,
+  namesOf,
+  passSentence,
+  readingNotes,
+  replaySentence,
+  taskResult,
+} from "./sentences.ts";
 import { detailsOf, worthTelling } from "./verdict.ts";
 
 /** More would push the pass rate off the screen; the page and the JSON have every cause. */
@@ -12,7 +20,7 @@ const MAX_CAUSES = 10;
 /** Of the tasks or settings on one line. */
 const MAX_ITEMS = 20;
 
-function table(rows: string[][], alignRight: boolean[] = []): string[] {
+export function table(rows: string[][], alignRight: boolean[] = []): string[] {
   const cells = rows.map((row) => row.map(printable).map((text) => ({ text, width: stringWidth(text) })));
   const widths: number[] = [];
   for (const row of cells) {
@@ -44,6 +52,7 @@ function jobLines({ name, agent, summary, trials }: Job): string[] {
   const alignRight = COLUMNS.map((column) => column.numeric);
   return [
     agent && !name.includes(agent) ? `${name} (${agent})` : name,
+    ...[replaySentence(summary)].filter(Boolean),
     ...table([COLUMNS.map((column) => column.title), ...rows], alignRight),
     "",
     `${passSentence(summary)} ${failureSentence(summary)}`.trimEnd(),
@@ -68,13 +77,16 @@ function differenceLines(difference: Difference): string[] {
 }
 
 /** The verdicts come last, where a terminal leaves them in view. */
-export function renderText(report: Report): string {
-  const sections = [
+export function reportSections(report: Report): string[][] {
+  return [
     ...report.jobs.map(jobLines),
     comparisonLines(report),
     report.warnings,
     ...worthTelling(report).map(differenceLines),
   ];
+}
+
+export function renderText(sections: string[][]): string {
   return sections
     .filter((lines) => lines.length > 0)
     .map((lines) => `${lines.map(printable).join("\n")}\n`)

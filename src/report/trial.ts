@@ -7,6 +7,8 @@ import { agentFolders, type HarborResult, logsIn, NO_RESULT, readResult, type Se
 import { LoggedRun } from "./history.ts";
 import { eachLine } from "./lines.ts";
 import { readLine } from "./records.ts";
+import { signsIn } from "./signs.ts";
+import { Story } from "./story.ts";
 
 /** Harbor's verifiers write 1 for a pass; less is partial credit. */
 const PASSING_REWARD = 1;
@@ -17,10 +19,12 @@ export interface Reading {
   trial: Trial;
   /** False where the source holds no trace of a run. */
   isRun: boolean;
+  /** Of a multi-step trial. */
+  lastStep: string | undefined;
 }
 
 /** For each run of the agent, the logs to try. */
-function candidateLogs({ kind, path }: Source, result: HarborResult, warnings: string[]): string[][] {
+export function candidateLogs({ kind, path }: Source, result: HarborResult, warnings: string[]): string[][] {
   if (kind === "file") return [[path]];
   return (kind === "agent" ? [path] : agentFolders(path, result)).map((folder) => logsIn(folder, warnings));
 }
@@ -30,10 +34,25 @@ function hasPassed({ reward, exception }: HarborResult): boolean | null {
   return exception ? false : null;
 }
 
-export async function readTrial(source: Source, onRead: (bytes: number) => void): Promise<Reading> {
+const noneSkipped = (): Skipped => ({ textLines: 0, brokenLines: 0, oversizedLines: 0, tornLastLines: 0 });
+
+/** A transcript of stock pi or of an earlier release does not say what its cuts removed. Its session does. */
+async function itemiseCuts(story: Story, session: string, onRead: (bytes: number) => void): Promise<void> {
+  if (story.cuts.every(({ removed }) => removed)) return;
+  const [saved, skipped] = [new LoggedRun(), noneSkipped()];
+  await eachLine(session, (line) => readLine(line, saved, skipped), onRead);
+  story.learnCutsFrom(saved.story);
+}
+
+/** Fills `story`, which a report on many trials does not keep. */
+export async function readTrial(
+  source: Source,
+  onRead: (bytes: number) => void,
+  story = new Story(),
+): Promise<Reading> {
   const result = source.kind === "trial" ? readResult(source.path) : NO_RESULT;
-  const history = new LoggedRun();
-  const skipped: Skipped = { textLines: 0, brokenLines: 0, oversizedLines: 0, tornLastLines: 0 };
+  const history = new LoggedRun(story);
+  const skipped = noneSkipped();
   const logs: string[] = [];
   const warnings = [...result.warnings];
   try {
@@ -44,6 +63,8 @@ export async function readTrial(source: Source, onRead: (bytes: number) => void)
         if (result.seconds === null) history.clock.seeEndOfFile(log);
         if (history.recognised) break;
       }
+      const session = candidates.at(-1);
+      if (session && !logs.includes(session)) await itemiseCuts(story, session, onRead);
     }
   } catch (error) {
     warnings.push(`cannot be read: ${messageOf(error)}`);
@@ -53,7 +74,8 @@ export async function readTrial(source: Source, onRead: (bytes: number) => void)
 
   const { context, clock, spending, tail } = history;
   const { tokens } = spending;
-  const promptTokens = tokens.total - tokens.output;
+  const replayedTurns = story.turns.filter((turn) => turn.replayed).length;
+  const isFree = replayedTurns > 0 && replayedTurns === context.length && tokens.total === 0;
   const trial: Trial = {
     name: source.name,
     task: result.task,
@@ -69,17 +91,19 @@ export async function readTrial(source: Source, onRead: (bytes: number) => void)
     seconds: result.seconds ?? clock.seconds,
     secondsAtLeast: result.seconds === null && clock.lacksEnd,
     turns: context.length,
+    replayedTurns,
     peakContext: context.reduce<number>((peak, size) => Math.max(peak, size ?? 0), 0),
     prunes: history.prunes,
     compactions: history.compactions,
+    signs: signsIn(story),
     retries: history.retries,
     toolCalls: history.toolCalls,
     toolErrors: history.toolErrors,
     interventions: Object.fromEntries(history.interventions),
     tokens,
     estimated: spending.estimated,
-    cacheShare: promptTokens > 0 ? tokens.cacheRead / promptTokens : null,
-    ...spending.price(result.cost),
+    cacheShare: spending.cacheShare,
+    ...(isFree ? { cost: 0, costKnown: true } : spending.price(result.cost)),
     window: history.window,
     windowAssumed: history.windowAssumed,
     ceiling: history.ceiling,
@@ -89,5 +113,11 @@ export async function readTrial(source: Source, onRead: (bytes: number) => void)
     warnings,
   };
   const failedToStart = source.kind !== "file" && (result.exception !== null || history.lastWords !== "");
-  return { source, setup: result.setup, trial, isRun: history.recognised || failedToStart };
+  return {
+    source,
+    setup: result.setup,
+    trial,
+    isRun: history.recognised || failedToStart,
+    lastStep: result.steps.at(-1),
+  };
 }

@@ -9,15 +9,25 @@ export interface Detail {
 
 export const pointRange = ([low, high]: Interval): string => `${points(low)} to ${points(high)}`;
 
-export function verdictSentence({ a, b, tasks, mean, interval, verdict }: JobComparison, firstTask = ""): string {
+export function judge(interval: Interval | null): Difference["verdict"] {
+  if (!interval) return "not comparable";
+  if (interval[0] > 0) return "better";
+  return interval[1] < 0 ? "worse" : "not told apart";
+}
+
+export function verdictSentence(comparison: JobComparison, firstTask = ""): string {
+  const { a, b, tasks, mean, interval, intervalOnTheseTasks, verdict } = comparison;
   if (mean === null || interval === null) return `${b} cannot be compared with ${a}: no task was graded in both.`;
   const claim =
     verdict === "not told apart"
       ? `${b} is not told apart from ${a} by this much data`
       : `${b} is ${verdict} than ${a}`;
-  const size = `${points(mean)} points (95% interval ${pointRange(interval)})`;
+  const size = `${points(mean)} points (95% interval ${pointRange(intervalOnTheseTasks ?? interval)})`;
   if (tasks === 1) return `${claim}: ${size} on ${firstTask}, and this holds for that task alone.`;
-  return `${claim}: ${size} over ${grouped(tasks)} shared tasks.`;
+  if (!intervalOnTheseTasks) return `${claim}: ${size} over ${grouped(tasks)} shared tasks.`;
+  const carriesOver = verdict === "not told apart" || judge(interval) === verdict;
+  const caveat = ` That may not carry over to other tasks, for which the interval is ${pointRange(interval)}.`;
+  return `${claim}: ${size} on these ${grouped(tasks)} shared tasks.${carriesOver ? "" : caveat}`;
 }
 
 /** Follows the verdict. Each list holds the versions of pi that a job is known to have run. */

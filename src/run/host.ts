@@ -15,12 +15,14 @@ import { guardCalls } from "../tools/guarded-calls.ts";
 import { LoopGuard } from "../tools/loop-guard.ts";
 import { type CallEnd, callModel } from "../turn/call-model.ts";
 import { createTurnParts, type TurnParts } from "../turn/parts.ts";
+import { SetupLog } from "../turn/setup-log.ts";
 import { ALREADY_RUNNING } from "../turn/transform/compaction-slot.ts";
 import { unlessAborted } from "../util/async.ts";
 import type { AssumedWindows } from "./assumed-windows.ts";
 import { crashed, type Ending } from "./ending.ts";
 import { keepHeapSmall } from "./heap.ts";
 import type { Meter } from "./meter.ts";
+import type { Replay } from "./replay/replay.ts";
 import type { Stop } from "./stop.ts";
 import { TimeNotice } from "./time-notice.ts";
 
@@ -35,6 +37,7 @@ export interface RunState {
   systemNote?: string;
   /** An extension's own session, which it may abort and go on with. */
   isChild?: boolean;
+  replay?: Replay;
   /** By model and server. */
   beliefs: Map<string, Beliefs>;
   assumedWindows: AssumedWindows;
@@ -45,7 +48,7 @@ export interface RunState {
 const RESUME_NOTE = "The run was interrupted here. Go on with the task.";
 
 export class Host {
-  private readonly turn: TurnParts;
+  readonly turn: TurnParts;
   private readonly replaced = new AbortController();
   /** Aborts when the run stops or the session is replaced. */
   private readonly closed: AbortSignal;
@@ -68,19 +71,28 @@ export class Host {
     const loops = new LoopGuard(options, emit, (cause) => stop.request({ reason: "max_repeats", cause }));
     const timeNotice = options.timeNotice && options.deadline > 0 ? new TimeNotice(port, options.deadline) : undefined;
 
+    const setupLog = new SetupLog(turn);
+
     port.install({
       stopWaiting,
       transformContext: async (signal) => {
         this.enforceLimits();
         if (!closed.aborted) await timeNotice?.giveIfDue(run.meter.secondsLeft);
+        setupLog.begin();
+        if (run.replay && !closed.aborted) await run.replay.beforeTransform(turn);
         const measured = await unlessAborted(turn.transform.apply(), signal);
+        if (measured) setupLog.noteHooks(measured);
+        if (measured) run.replay?.afterTransform(turn, measured);
         return {
           messages: measured?.outgoing ?? [],
           callModel: (request) => callModel(turn, { request, measured }, (end) => this.noteCall(end)),
         };
       },
       convertToLlm: (messages) => turn.outgoing.convert(messages),
-      meter: (sent, start) => run.meter.send(sent, start),
+      meter(sent, start) {
+        if (sent.purpose === "turn") setupLog.save(sent.request);
+        return run.replay?.answer(turn, sent) ?? run.meter.send(sent, start);
+      },
       systemNote: () => run.systemNote,
       afterTurn: (calledTools) => this.afterTurn(calledTools),
       onCrash: (error) => {
@@ -90,7 +102,10 @@ export class Host {
         const guarded = guardCalls(tool, { strict: options.strictCalls, emit, stopWaiting });
         return options.safeTools ? inOrder(guarded) : guarded;
       },
-      beforeEvent: (event) => loops.observe(event),
+      beforeEvent(event) {
+        loops.observe(event);
+        run.replay?.observe(turn, event);
+      },
       adaptBuiltin: (tool) =>
         options.safeTools && makeBuiltinSafe(tool, { ...port.config.tools, bashTimeout: options.bashTimeout, emit }),
       compact: (instructions) => this.compact(instructions),
@@ -194,9 +209,10 @@ export class Host {
 
   /** Called where another turn is due, so that a model which finishes on its last turn has still finished. */
   private enforceLimits(): boolean {
-    const { options, stop, meter } = this.run;
+    const { options, stop, meter, replay } = this.run;
     const reached = this.hasUsedAllTurns;
     if (reached) stop.request({ reason: "max_turns", cause: `the limit of ${options.maxTurns} turns was reached` });
-    return reached || meter.enforceBudgets(this.port.setup.model);
+    if (reached || replay?.answersNext(this.turn)) return reached;
+    return replay?.endsHere(this.turn) || meter.enforceBudgets(this.port.setup.model);
   }
 }

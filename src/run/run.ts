@@ -1,6 +1,6 @@
 /** The life of a run: set up, ask each prompt, let everything settle, and say how it ended. */
 
-import type { CommandLine, Prompt } from "../config/command-line.ts";
+import { type CommandLine, isWholeReplay, type Prompt } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
 import { PARENT_VARIABLE } from "../config/task-environment.ts";
 import { chooseEngine } from "../engine/choice.ts";
@@ -12,7 +12,7 @@ import { Mcp } from "../mcp/mcp.ts";
 import { redact } from "../output/secrets.ts";
 import { drained, endErrLine, flushNow, say, seal, warn, writeOut } from "../output/streams.ts";
 import { Transcript } from "../output/transcript.ts";
-import { SETTLED_ENTRY } from "../shapes/events.ts";
+import { type AgentSettledEvent, SETTLED_ENTRY } from "../shapes/events.ts";
 import { stopCommands } from "../tools/running.ts";
 import { unlessAborted } from "../util/async.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
@@ -42,6 +42,13 @@ function withStallWithinDeadline(commandLine: CommandLine): CommandLine {
   return Object.freeze({ ...commandLine, options: Object.freeze({ ...options, stallTimeout }) });
 }
 
+/** There is no server to ask for its window. */
+function withoutServerInReplay(commandLine: CommandLine): CommandLine {
+  if (!isWholeReplay(commandLine)) return commandLine;
+  const options = Object.freeze({ ...commandLine.options, windowProbe: false });
+  return Object.freeze({ ...commandLine, options });
+}
+
 /** With no prompt, goes on with an unfinished session. Stops at the first that gets no answer, and returns why. */
 async function askEach(conversation: Conversation, prompts: Prompt[]): Promise<Ending | undefined> {
   for (const prompt of prompts.length === 0 ? [undefined] : prompts) {
@@ -66,6 +73,8 @@ class Run {
   private engineVersion: string;
   private children: Children | undefined;
   private job: Job | undefined;
+  /** False for a job that had completed already, whose session stays as it is. */
+  private hasBegun = false;
   private exitCode: number | undefined;
 
   constructor(
@@ -113,6 +122,7 @@ class Run {
 
   private async converse(): Promise<Ending> {
     const { state, stop } = this;
+    if (state.options.replay) state.replay = new (await import("./replay/replay.ts")).Replay(this.commandLine, stop);
     this.engineVersion = await chooseEngine(this.commandLine);
     const engine = await loadEngine(this.engineVersion);
     onFirstExtension(async () => {
@@ -124,7 +134,8 @@ class Run {
     const conversation = await Conversation.open(engine, this.commandLine, state, this.mcp);
     this.conversation = conversation;
     const { config, history } = conversation.host.port;
-    const prompts = await unlessAborted(this.readPrompts(config.attachments), stop.signal);
+    const given = await unlessAborted(this.readPrompts(config.attachments), stop.signal);
+    const prompts = given && (state.replay?.open(conversation, given) ?? given);
     if (prompts?.length === 0 && !conversation.host.isUnfinished) {
       const finished = history.messages.length > 0 ? ", and the session's last run finished" : "";
       throw new UsageError(`The prompt is empty${finished}: give one as an argument, or on stdin`);
@@ -137,6 +148,7 @@ class Run {
 
     if (history.header) this.transcript.print(history.header);
     if (this.job?.hasCompleted) return FINISHED;
+    this.hasBegun = true;
     this.mcp.announce();
     process.on("exit", this.onForcedExit);
     await conversation.engine.startExtensions();
@@ -164,6 +176,13 @@ class Run {
     flushNow();
   };
 
+  /** Whether the session's messages alone would not show how the run ended, or all that it used. */
+  private hasMoreToSave({ outcome, totals }: Pick<AgentSettledEvent, "outcome" | "totals">): boolean {
+    const hasUnseenUsage = totals.estimated || totals.experiments > 0 || totals.children.requests > 0;
+    const wasChecked = Boolean(this.state.options.finishCheck) && this.hasBegun;
+    return outcome !== "completed" || hasUnseenUsage || wasChecked;
+  }
+
   /** The last event, then the cause: Harbor takes the last error that it reads for the true one. */
   private conclude(ending: Ending): number {
     this.children?.close();
@@ -172,7 +191,7 @@ class Run {
     this.transcript.closeOpenEvents();
     const settled = settledEvent(ending, this.transcript.totals, this.state.options.exitZero);
     const { type, ...data } = { ...settled, engine: this.engineVersion, ...this.job?.summary };
-    if (data.outcome !== "completed") this.conversation?.host.port.recordEntry(SETTLED_ENTRY, data);
+    if (this.hasMoreToSave(data)) this.conversation?.host.port.recordEntry(SETTLED_ENTRY, data);
     endErrLine();
     this.transcript.emit({ type, ...data });
     if (data.outcome !== "completed") say(data.cause);
@@ -183,4 +202,4 @@ class Run {
 }
 
 export const run = (commandLine: CommandLine, readPrompts: ReadPrompts): Promise<number> =>
-  new Run(withStallWithinDeadline(commandLine), readPrompts).execute();
+  new Run(withoutServerInReplay(withStallWithinDeadline(commandLine)), readPrompts).execute();

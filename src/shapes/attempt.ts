@@ -42,6 +42,8 @@ export interface AttemptResult {
   silentMs: number;
   /** Why the attempt was ended from this side. */
   interruption: "stall" | "oversize" | undefined;
+  /** Only a replayed reply has this: the recorded counts of tokens, each 0 where it does not hold for this request. */
+  recordedUsage?: { prompt: number; reply: number };
 }
 
 export interface Attempt {

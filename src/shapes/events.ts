@@ -129,6 +129,17 @@ export interface Elided {
   texts: number;
 }
 
+/** A part that a prune took out. Its message is the one with this `timestamp`. */
+export interface RemovedPart {
+  kind: keyof Elided;
+  timestamp: number;
+  /** For a result or an argument. */
+  toolCallId?: string;
+  chars: number;
+  /** The file that its marker names. */
+  path?: string;
+}
+
 export interface ContextPrunedEvent {
   type: "context_pruned";
   /** "prune" replaced old parts with markers; "clip" also shortened the newest turn. */
@@ -136,6 +147,7 @@ export interface ContextPrunedEvent {
   tokensBefore: number;
   tokensAfter: number;
   elided: Elided;
+  removed: RemovedPart[];
   /** Tokens for each four characters of the request before the cut. */
   ratio: number;
   window: number;
@@ -189,7 +201,14 @@ export interface ChildEvent {
   event: RunEvent;
 }
 
+/** `turn` is the replayed turn that it concerns. */
+export type ReplayEvent = { type: "replay"; turn: number; message: string } & (
+  | { kind: "result_differs"; toolCallId: string; toolName: string }
+  | { kind: "handed_over" }
+);
+
 export type OwnEvent =
+  | ReplayEvent
   | ChildEvent
   | McpServerEvent
   | AgentSettledEvent

@@ -6,11 +6,21 @@ import { promptTokensOf } from "../shapes/usage.ts";
 import type { TurnParts } from "./parts.ts";
 import type { PreparedRequest } from "./prepare.ts";
 
+/** No server has taken the request. Only what decides where cuts fall is learned, so that they fall as they did. */
+function learnFromReplay(turn: TurnParts, sent: PreparedRequest, recorded: { prompt: number; reply: number }): void {
+  const { state, counted } = sent.measured;
+  const isCounted = recorded.prompt > 0 && state.estimator.observe(counted, recorded.prompt) === "measured";
+  // Any size above 0 says that there is a cache worth saving.
+  state.beliefs.answered(1, false, Math.min(recorded.reply, sent.maxTokens));
+  turn.status.answered(sent, isCounted ? recorded.prompt : 0);
+}
+
 export function learnFromAnswer(
   turn: TurnParts,
   sent: PreparedRequest,
-  { message, finishReason }: AttemptResult,
+  { message, finishReason, recordedUsage }: AttemptResult,
 ): void {
+  if (recordedUsage) return void learnFromReplay(turn, sent, recordedUsage);
   const { state, counted, tokens, floor } = sent.measured;
   const { beliefs, estimator } = state;
   const reported = promptTokensOf(message.usage);

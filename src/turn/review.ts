@@ -51,7 +51,7 @@ export function review(turn: TurnParts, sent: PreparedRequest, result: AttemptRe
   learnFromAnswer(turn, sent, result);
   if (!options.repairRequests) return verdict;
   const mended = verdict.kind === "whole" ? makeSendable(result.message, toolNames(sent.request)) : undefined;
-  const fieldChanged = tryOtherLimitField(turn, sent, result.message);
+  const fieldChanged = result.recordedUsage ? undefined : tryOtherLimitField(turn, sent, result.message);
   for (const message of [mended, fieldChanged])
     if (message) port.emit({ type: "intervention", kind: "repair", message });
   // The half may be a call that was cut off as text, so the model starts again with room for all of it.

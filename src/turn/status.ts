@@ -6,6 +6,8 @@ import type { PreparedRequest } from "./prepare.ts";
 import type { CompactionSlot } from "./transform/compaction-slot.ts";
 
 export class ContextStatus {
+  /** A replayed turn costs nothing, whatever the model's price. */
+  isFree = false;
   private usage: ContextStatusEvent["usage"] = null;
   private latest: PreparedRequest | undefined;
 
@@ -47,7 +49,7 @@ export class ContextStatus {
       beliefs: beliefs.shown,
       ceiling,
       loweredMaxTokens: latest && latest.maxTokens < beliefs.replyLimit ? latest.maxTokens : null,
-      priceKnown: beliefs.priceIsKnown,
+      priceKnown: this.isFree || beliefs.priceIsKnown,
       ...slot.status,
     };
   }

@@ -10,7 +10,7 @@ const fileNamedIn = (text) => /elided: (.+?)\]/.exec(text)[1];
 test("a prune is an event, a stderr line and a session entry, and its markers name files with the text", async () => {
   const box = await reading({ turns: 10, ...WINDOW });
   const run = await box.run();
-  const [{ type, ...pruned }] = run.of("context_pruned");
+  const [{ type, removed, ...pruned }] = run.of("context_pruned");
   const after = box.server.requests.find((request) => promptText(request).includes("elided"));
 
   expect(pruned).toMatchObject({ rung: "prune", window: 32_768, ceiling: 24_576 });
@@ -21,6 +21,7 @@ test("a prune is an event, a stderr line and a session entry, and its markers na
 
   const markers = resultsIn(after).filter((text) => text.includes("elided"));
   expect(markers).toHaveLength(pruned.elided.results);
+  expect(removed.map(({ path }) => path)).toEqual(markers.map(fileNamedIn));
   for (const [turn, marker] of markers.entries()) {
     expect(fileNamedIn(marker).startsWith(box.work)).toBe(false);
     expect(readFileSync(fileNamedIn(marker), "utf8")).toBe(box.files[turn]);

@@ -80,9 +80,9 @@ export function comparableEvents(events, { everyUpdate = false } = {}) {
   return withEndsSorted(withSummedDeltas(shared.filter((event) => event.type !== "tool_execution_update")));
 }
 
-/** Entry ids are random, so they become positions. Our note of the engine is left out. */
+/** Entry ids are random, so they become positions. Our notes of the engine and of the requests are left out. */
 export function comparableEntries(saved) {
-  const isOurs = ({ customType }) => customType === "engine";
+  const isOurs = ({ customType }) => ["engine", "request_setup", "run_start"].includes(customType);
   const entries = saved.filter((entry) => !isOurs(entry));
   const positions = new Map(entries.map((entry, position) => [entry.id, position]));
   for (const { id, parentId } of saved.filter(isOurs)) positions.set(id, positions.get(parentId) ?? null);

@@ -44,6 +44,26 @@ test("one flipped task in twenty is noise, however often it is repeated", async 
   expect(elsewhere).toMatchObject({ tasks: 0, mean: null, interval: null, verdict: "not comparable" });
 });
 
+test("repeats decide the verdict on a fixed set of tasks, and the sentence says where it may not carry over", async () => {
+  const box = sandbox();
+  writeJob(box, "main", tasks(4, Array(20).fill(1)));
+  writeJob(box, "broken", tasks(4, Array(20).fill(0)));
+  writeJob(box, "flaky", { ...tasks(4, Array(20).fill(1)), t0: [0, ...Array(19).fill(1)] });
+  writeJob(box, "once", tasks(4, [0]));
+
+  const [broken, flaky, once] = (await report(box, "main", "broken", "flaky", "once")).differences;
+  expect(broken).toMatchObject({
+    verdict: "worse",
+    interval: once.interval,
+    intervalOnTheseTasks: [-1, expect.closeTo(-0.9519, 4)],
+    sentence:
+      "broken is worse than main: -100 points (95% interval -100 to -95) on these 4 shared tasks. " +
+      "That may not carry over to other tasks, for which the interval is -100 to +19.",
+  });
+  expect(flaky).toMatchObject({ verdict: "not told apart", sentence: expect.stringMatching(/4 shared tasks\.$/) });
+  expect(once).toMatchObject({ verdict: "not told apart", intervalOnTheseTasks: null });
+});
+
 test("pairs the shared tasks only, and ends with the verdict and what else changed", async () => {
   const box = sandbox();
   const setup = (version, kwargs) => ({
@@ -60,7 +80,7 @@ test("pairs the shared tasks only, and ends with the verdict and what else chang
 
   const { stdout } = await box.exec(["--report", "old", "new", "--html", "page.html"]);
   expect(stdout.split("\n").slice(-9, -1)).toEqual([
-    "new is not told apart from old by this much data: -11 points (95% interval -100 to +100) over 3 shared tasks.",
+    expect.stringMatching(/^new is not told apart from old by this much data: -11 points .* on these 3 shared tasks.$/),
     "  Mean trial: cost $0.5000 → unknown, time 1m30s → 45.0s (-50%), tokens 3.2k → 3.2k (0%)",
     "  Flipped to passing: up (0% → 100%)",
     "  Flipped to failing: down (100% → 0%)",

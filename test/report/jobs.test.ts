@@ -1,24 +1,39 @@
 import { expect, test } from "vitest";
 import { sandbox } from "../support/sandbox.ts";
-import { FINISHED, failure, ORPHANED, phase, report, transcript, working, writeTrial } from "./logs.ts";
+import {
+  answer,
+  FINISHED,
+  failure,
+  intervention,
+  ORPHANED,
+  phase,
+  pruned,
+  report,
+  transcript,
+  working,
+  writeTrial,
+} from "./logs.ts";
 
 test("prints a row for each trial, the pass rate, and the failures that were not the model's", async () => {
   const box = sandbox();
   writeTrial(box, "job/a__1", { log: FINISHED, reward: 1 });
   writeTrial(box, "job/a__2", { log: FINISHED, reward: 0.5 });
   writeTrial(box, "job/b__1", { log: ORPHANED, reward: 0 });
-  writeTrial(box, "job/日本語__1", { log: transcript(failure("503 loading"), "a warning"), reward: 0 });
+  writeTrial(box, "job/日本語__1", {
+    log: transcript(failure("503 loading"), "a warning", "pi-headless: our own"),
+    reward: 0,
+  });
   box.write("job/result.json", { n_total_trials: 4 });
 
   const { stdout, stderr, code } = await box.exec(["--report", "job"]);
   expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
   expect(stdout.split("\n")).toEqual([
     "job (pi 0.73.1, model)",
-    "trial      reward   time  turns   peak  prunes  compactions  retries  calls  errors  tokens  cached     cost  ended                interventions",
-    "a__1            1  1m30s      2  2,000       0            0        0      1       0    3.2k     75%  $0.5000  finished",
-    "a__2          0.5  1m30s      2  2,000       0            0        0      1       0    3.2k     75%  $0.5000  finished",
-    "b__1            0  1m30s      1  1,000       0            0        0      1       0    1.1k     75%  $0.2500  orphaned compaction",
-    "日本語__1       0  1m30s      0      -       0            0        0      0       0       -       -        -  provider error",
+    "trial      reward   time  turns   peak  prunes  compactions  signs  retries  calls  errors  tokens  cached     cost  ended                interventions",
+    "a__1            1  1m30s      2  2,000       0            0      0        0      1       0    3.2k     75%  $0.5000  finished",
+    "a__2          0.5  1m30s      2  2,000       0            0      0        0      1       0    3.2k     75%  $0.5000  finished",
+    "b__1            0  1m30s      1  1,000       0            0      0        0      1       0    1.1k     75%  $0.2500  orphaned compaction",
+    "日本語__1       0  1m30s      0      -       0            0      0        0      0       0       -       -        -  provider error",
     "",
     "Passed 1 of 4 (25%). Failures that were not the model's: 2 of 3 (1 orphaned compaction, 1 provider error).",
     "  b__1: orphaned compaction: a compaction interrupted the task, and pi exited without going on",
@@ -26,7 +41,8 @@ test("prints a row for each trial, the pass rate, and the failures that were not
     "95% interval 6% to 73%, over 3 tasks. Mean reward 0.375; pass@2 100% (1 task).",
     "In all: 7.5k tokens, 6m00s, $1.25, $1.25 for each pass.",
     "Passes that needed a cut, retry or repair: 0 of 1.",
-    "Skipped 1 stderr or other text line in 日本語__1.",
+    "No failure had a cut.",
+    "Skipped 1 text line in 日本語__1.",
     "",
   ]);
 });
@@ -62,6 +78,53 @@ test("uses what Harbor recorded where the log cannot tell", async () => {
   ]);
   expect(summary).toMatchObject({ graded: 4, passed: 0, failuresNotTheModels: 3 });
   expect(summary.notTheModels).toEqual({ "no log": 1, "runner error": 1, "verifier error": 1 });
+  expect((await box.exec(["--report", "job"])).stdout).toContain("1 verifier error: VerifierTimeoutError)");
+});
+
+test("counts each failure by its cuts, and takes an unknown cut for one without signs", async () => {
+  const box = sandbox();
+  const cut = transcript(working(), pruned(16_000, 6000), answer());
+  writeTrial(box, "job/a__1", { log: FINISHED, reward: 0 });
+  for (const reward of [0, 0.5, 1]) writeTrial(box, `job/b__${reward}`, { log: cut, reward });
+
+  const [{ trials, summary }] = (await report(box, "job")).jobs;
+  expect(summary.failuresByCuts).toEqual({ noCut: 1, cut: 2, cutWithSigns: 0 });
+  expect(trials.map(({ signs }) => signs)).toEqual([[], null, null, null]);
+});
+
+test("--turns names the verifier's failed tests, keeps a log's text as text, and takes one trial", async () => {
+  const box = sandbox();
+  const call = { type: "toolCall", name: "bash", arguments: { command: "echo \x1b[2J sk-0123456789abcdefgh\u202e" } };
+  const reply = { type: "message_end", message: { role: "assistant", content: [call, null, { type: "text" }] } };
+  const log = transcript(reply, intervention("nudge", { message: "asking again" }), answer());
+  for (const name of ["a__1", "a__2"]) writeTrial(box, `job/${name}`, { log, reward: 0 });
+  const tests = [
+    { name: "test_a", status: "passed" },
+    { name: "test_b", status: "failed", message: "It failed", trace: "def test_b():\nE   AssertionError: no file" },
+  ];
+  box.write("job/a__1/verifier/ctrf.json", { results: { tests } });
+  box.write("job/a__2/verifier/ctrf.json", "{");
+  box.write("job/a__2/verifier/test-stdout.txt", "1c1\r\n< 42\r\n");
+
+  expect((await box.exec(["--report", "job/a__1", "--turns"])).stdout.split("\n")).toEqual([
+    "a__1: reward 0, finished",
+    "Failed tests:",
+    "  test_b: AssertionError: no file",
+    "",
+    "turn  tokens  time  call                        result",
+    "      prompt: Do it.",
+    "   1       -     -  bash echo [redacted]\\u202e  no result",
+    "      nudge: asking again",
+    "   2   2,000     -  (reply)                     Done.",
+    "",
+    "Nothing was cut.",
+    "",
+  ]);
+  expect((await box.exec(["--report", "job/a__2", "--turns"])).stdout).toContain("last lines:\n  1c1\n  < 42\n");
+  expect(await box.exec(["--report", "job", "--turns"])).toMatchObject({
+    code: 1,
+    lastError: expect.stringMatching(/--turns looks into one trial.*a__1$/),
+  });
 });
 
 test("leaves trials without a readable reward out of the pass rate, and says so", async () => {

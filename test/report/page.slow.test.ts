@@ -95,6 +95,20 @@ describe.skipIf(LACKS_BROWSER)("the page in Chromium (found on PATH or in CHROMI
     expect(await page.locator("#trials td:last-child").last().innerText()).toBe("finished\n1 nudge");
   });
 
+  test("tells a failed trial from a pass, in its row and on its chart, and fits the axes to the intervals", async () => {
+    const box = sandbox();
+    writeJob(box, "old", { logs: [0, 0, 0, 0, 0] });
+    writeJob(box, "new", { logs: [1, 1, 1, 1, 1] });
+    const { page } = await openReport(box, "old", "new");
+    const texts = (selector) => page.locator(selector).allTextContents();
+
+    expect(await texts("#trials .good")).toEqual(Array(5).fill("1"));
+    expect(await texts("#trials .bad")).toEqual(Array(5).fill("0"));
+    expect(await texts(".card .good")).toEqual(Array(5).fill("passed, reward 1"));
+    expect(await texts(".card .bad")).toEqual(Array(5).fill("failed, reward 0"));
+    expect(await texts("#differences .scale span")).toEqual(["0", "+25", "+50", "+75", "+100"]);
+  });
+
   test("draws a big job's charts as they come into view", async () => {
     const box = sandbox();
     for (let count = 1; count <= 200; count++) writeTrial(box, `job/a__${count}`, { log: EVENTFUL, reward: 1 });
@@ -122,7 +136,7 @@ describe.skipIf(LACKS_BROWSER)("the page in Chromium (found on PATH or in CHROMI
     const boxOf = (selector, index = 0) => page.locator(selector).nth(index).boundingBox();
 
     expect(await page.locator("h1 + .verdict, h1 + .verdict + .verdict").allTextContents()).toEqual([
-      expect.stringMatching(/^more-thinking is better than baseline: .* over 89 shared tasks\.$/),
+      expect.stringMatching(/^more-thinking is better than baseline: .* on these 89 shared tasks\.$/),
       expect.stringMatching(/^small-window is not told apart from baseline/),
     ]);
     const plot = await boxOf("#differences");

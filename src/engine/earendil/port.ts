@@ -1,9 +1,8 @@
 /** This pi awaits each event in order, and builds every request from the session's log. */
 import type { StreamFn } from "@earendil-works/pi-agent-core";
-import type { AgentSession, ContextEditEntry } from "@earendil-works/pi-coding-agent";
+import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { generateSummary } from "earendil-dist/core/compaction/compaction.js";
 import * as compaction from "earendil-dist/core/compaction/utils.js";
-import { projectContextEntry } from "earendil-dist/core/session-manager.js";
 import type { ModelRequest } from "../../shapes/attempt.ts";
 import type { Emit } from "../../shapes/events.ts";
 import type { AgentMessage, AgentTool, Api, AssistantMessage, Model, SessionEntry } from "../../shapes/types.ts";
@@ -16,6 +15,7 @@ import { internalsOf, wrap } from "../internals.ts";
 import type { PortSetup } from "../pi.ts";
 import { type CompactionJob, HANDLER_WAIT_MS, type Hooks, type RequestSetup, type SummaryOrder } from "../port.ts";
 import { SessionPort } from "../session-port.ts";
+import { editedEntries } from "./edited-entries.ts";
 import { printable } from "./events.ts";
 import { forPi, forPort } from "./shapes.ts";
 import { throughPi } from "./stream.ts";
@@ -127,18 +127,12 @@ export class EarendilPort extends SessionPort {
     return withoutOpening(this.projection());
   }
 
-  /** With each message as later entries have edited it, since it is matched with the history by its identity. */
   protected entries(): SessionEntry[] {
-    const branch = this.own.sessionManager.getBranch();
-    const edits = new Map<string, ContextEditEntry>();
-    for (const entry of branch) if (entry.type === "context_edit") edits.set(entry.targetId, entry);
-    return forPort(
-      branch.flatMap((entry): object[] =>
-        entry.type === "message"
-          ? projectContextEntry(entry, edits.get(entry.id)).map((message) => ({ ...entry, message }))
-          : [entry],
-      ),
-    );
+    return editedEntries(this.own.sessionManager.getBranch());
+  }
+
+  protected override savedPreamble(): Preamble {
+    return new Preambles().of(this.projection());
   }
 
   loopEnded(): Promise<void> {

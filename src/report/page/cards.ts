@@ -1,9 +1,9 @@
 /** A card with a chart for each trial, with compared jobs side by side for each task. */
 import type { Report, Trial } from "../data.ts";
-import { counted, grouped } from "../format.ts";
+import { counted, decimal, grouped } from "../format.ts";
 import { groupBy } from "../groups.ts";
 import { drawChart, type Extent, extentOf, MARK_SYMBOLS } from "./chart.ts";
-import { element, endingBadge } from "./dom.ts";
+import { element, endingBadge, rewardBadge } from "./dom.ts";
 
 export interface Entry {
   trial: Trial;
@@ -29,7 +29,9 @@ function whileInView(target: HTMLElement, draw: () => () => void): void {
 
 function card({ trial, anchor }: Entry, extent: Extent): HTMLElement {
   const figures = `${counted(trial.turns, "turn")}, peak ${grouped(trial.peakContext)} tokens`;
-  const resting = trial.ending === "finished" ? figures : trial.cause;
+  const signs = trial.signs?.length ? `, ${counted(trial.signs.length, "sign")} that it missed what was cut` : "";
+  const isUneventful = trial.ending === "finished" && (trial.reward !== null || trial.exception === null);
+  const resting = isUneventful ? figures + signs : trial.cause;
   const caption = element("p", { class: "caption" }, resting);
   const chart = element("div", { class: "chart", role: "img", "aria-label": `Context by turn: ${figures}` });
   if (trial.peakContext > 0) {
@@ -37,7 +39,9 @@ function card({ trial, anchor }: Entry, extent: Extent): HTMLElement {
   } else {
     chart.append(element("p", { class: "empty" }, "No request with a known size was answered."));
   }
-  const heading = element("header", {}, [element("h4", {}, trial.name), endingBadge(trial.ending)]);
+  const reward = trial.reward === null ? "no reward" : `reward ${decimal(trial.reward)}`;
+  const badges = [...rewardBadge(trial, `${trial.passed ? "passed" : "failed"}, ${reward}`), " ", endingBadge(trial)];
+  const heading = element("header", {}, [element("h4", {}, trial.name), element("span", {}, badges)]);
   return element("article", { class: "panel card", id: anchor }, [heading, chart, caption]);
 }
 

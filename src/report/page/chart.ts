@@ -7,7 +7,7 @@ const HEIGHT = 190;
 const FONT_SIZE = 11;
 const FONT_FAMILY = "system-ui, sans-serif";
 /** A limit this far above the peak would flatten the curve, so it is drawn on the top edge instead. */
-const MAX_LIMIT_OVER_PEAK = 3;
+const MAX_LIMIT_OVER_PEAK = 1.5;
 const HEADROOM = 1.18;
 
 export const MARK_SYMBOLS: Record<Mark["kind"], string> = { prune: "▼", compaction: "◆", error: "✕" };

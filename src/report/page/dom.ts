@@ -1,4 +1,4 @@
-import { type Ending, IS_MODELS_DOING } from "../data.ts";
+import { IS_MODELS_DOING, type Trial } from "../data.ts";
 
 export type Child = Node | string;
 
@@ -14,7 +14,13 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   return created;
 }
 
-export function endingBadge(ending: Ending): HTMLElement {
-  const tone = ending === "finished" ? "good" : IS_MODELS_DOING[ending] ? "fair" : "bad";
+/** Green is kept for a pass: a model that has finished may still have failed. */
+export function endingBadge({ ending }: Trial): HTMLElement {
+  const tone = ending === "finished" ? "plain" : IS_MODELS_DOING[ending] ? "fair" : "bad";
   return element("span", { class: `badge ${tone}` }, ending);
+}
+
+/** None for a trial that nothing graded. */
+export function rewardBadge({ passed }: Trial, text: string): HTMLElement[] {
+  return passed === null ? [] : [element("span", { class: `badge ${passed ? "good" : "bad"}` }, text)];
 }

@@ -6,25 +6,36 @@ import { type Detail, detailsOf, pointRange, worthTelling } from "../verdict.ts"
 import { type Child, element } from "./dom.ts";
 import { type Estimate, intervalPlot } from "./intervals.ts";
 
-/** The difference's axis reaches the first of these that holds every interval. */
-const REACHES = [0.1, 0.2, 0.4, 0.6, 1];
+/** An axis takes the first of these steps that needs no more than `MOST_STEPS`. */
+const STEPS = [0.01, 0.02, 0.05, 0.1, 0.25, 0.5];
+const MOST_STEPS = 5;
 /** A longer list is folded. */
 const OPEN_ITEMS = 10;
 
 const toneOf = ({ verdict }: Difference): Estimate["tone"] =>
   verdict === "better" ? "good" : verdict === "worse" ? "bad" : "plain";
 
+/** Round ticks that just span the values. */
+function ticksOver(values: number[]): number[] {
+  const span = (step: number): [number, number] => [
+    Math.floor(Math.min(...values) / step),
+    Math.ceil(Math.max(...values) / step),
+  ];
+  const step = STEPS.find((size) => span(size)[1] - span(size)[0] <= MOST_STEPS) ?? 1;
+  const [first, last] = span(step);
+  return Array.from({ length: last - first + 1 }, (_tick, at) => (first + at) * step);
+}
+
 function differencePlot(differences: Difference[]): HTMLElement[] {
   const estimates = differences.flatMap((difference): Estimate[] => {
-    const { b, mean, interval } = difference;
+    const { b, mean } = difference;
+    const interval = difference.intervalOnTheseTasks ?? difference.interval;
     if (mean === null || interval === null) return [];
     const text = `${points(mean)} (${pointRange(interval)})`;
     return [{ label: b, value: mean, interval, text, tone: toneOf(difference) }];
   });
   if (estimates.length === 0) return [];
-  const ends = estimates.flatMap(({ interval }) => interval.map(Math.abs));
-  const reach = REACHES.find((size) => ends.every((end) => end <= size)) ?? 1;
-  const axis = { ticks: [-1, -0.5, 0, 0.5, 1].map((step) => step * reach), label: points, reference: 0 };
+  const axis = { ticks: ticksOver([0, ...estimates.flatMap(({ interval }) => interval)]), label: points, reference: 0 };
   return [intervalPlot("differences", `Points above ${differences[0]?.a}, with 95% intervals`, estimates, axis)];
 }
 
@@ -35,7 +46,7 @@ function passRatePlot(jobs: Job[]): HTMLElement[] {
     return [{ label: name, value: passRate, interval, text, tone: "plain" }];
   });
   if (estimates.length === 0) return [];
-  const axis = { ticks: [0, 0.25, 0.5, 0.75, 1], label: percent };
+  const axis = { ticks: ticksOver(estimates.flatMap(({ interval }) => interval)), label: percent };
   return [intervalPlot("rates", "Pass rates, with 95% intervals", estimates, axis)];
 }
 

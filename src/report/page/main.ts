@@ -1,10 +1,17 @@
 /** Builds the page, in the browser, from the report that is embedded in it. */
-import { COLUMNS, type Column, ENDING_COLUMN, INTERVENTIONS_COLUMN, NAME_COLUMN } from "../columns.ts";
+import { COLUMNS, type Column, ENDING_COLUMN, INTERVENTIONS_COLUMN, NAME_COLUMN, REWARD_COLUMN } from "../columns.ts";
 import type { Job, Report, Summary, TaskComparison } from "../data.ts";
 import { percent, points } from "../format.ts";
-import { failureSentence, figureSentences, passSentence, readingNotes, taskResult } from "../sentences.ts";
+import {
+  failureSentence,
+  figureSentences,
+  passSentence,
+  readingNotes,
+  replaySentence,
+  taskResult,
+} from "../sentences.ts";
 import { chartKey, chartSections, type Entry, taskAnchor } from "./cards.ts";
-import { type Child, element, endingBadge } from "./dom.ts";
+import { type Child, element, endingBadge, rewardBadge } from "./dom.ts";
 import { lead } from "./lead.ts";
 import { filterBox, sortableTable, type TableColumn } from "./table.ts";
 
@@ -27,6 +34,7 @@ function jobPanel({ name, agent, summary }: Job): HTMLElement {
   return element("section", { class: "panel summary" }, [
     element("header", {}, [title, rate]),
     ...resultBar(summary),
+    ...(summary.replays > 0 ? [element("p", {}, replaySentence(summary))] : []),
     element("p", {}, passSentence(summary)),
     element("p", {}, failureSentence(summary)),
     ...figureSentences(summary).map((sentence) => element("p", {}, sentence)),
@@ -35,10 +43,11 @@ function jobPanel({ name, agent, summary }: Job): HTMLElement {
 
 function trialCell(column: Column, { trial, anchor }: Entry): Child {
   if (column === NAME_COLUMN) return element("a", { href: `#${anchor}` }, trial.name);
+  if (column === REWARD_COLUMN) return rewardBadge(trial, column.text(trial))[0] ?? column.text(trial);
   if (column !== ENDING_COLUMN) return column.text(trial);
   // A column of their own, empty in most rows, would push the endings out of view.
   const interventions = element("div", { class: "muted" }, INTERVENTIONS_COLUMN.text(trial));
-  return element("div", { title: trial.cause }, [endingBadge(trial.ending), interventions]);
+  return element("div", { title: trial.cause }, [endingBadge(trial), interventions]);
 }
 
 const wordsColumn = <Row>(title: string, text: (row: Row) => string): TableColumn<Row> => ({

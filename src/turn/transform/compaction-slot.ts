@@ -12,6 +12,8 @@ export const ALREADY_RUNNING = "A compaction is already running";
 const LONGEST_ERROR = 300;
 
 export class CompactionSlot {
+  /** While a replay has no model to ask. */
+  digestsOnly = false;
   /** A request that waits for the turn to end. */
   private queued: CompactionRequest | undefined;
   private running = false;

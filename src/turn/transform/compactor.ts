@@ -125,11 +125,20 @@ export class Compactor {
     const tokensAfter = Math.round(Math.max(0, request.tokens - replacedTokens) + ofText(summary));
     const { window, ceiling } = request.budget;
     const task = old.flatMap(({ status, source }) => (status === "task" ? source : []));
+    const turnsKept = request.items.slice(cut.keepFrom).filter(({ source }) => source.role === "assistant").length;
     const method = text ? "summary" : "digest";
     return {
       summary: withTask(summary, task),
       usage,
-      details: { ...files, method, tokensAfter, window, ceiling, ...(rejected && { rejectedSummary: rejected }) },
+      details: {
+        ...files,
+        method,
+        tokensAfter,
+        turnsKept,
+        window,
+        ceiling,
+        ...(rejected && { rejectedSummary: rejected }),
+      },
     };
   }
 }

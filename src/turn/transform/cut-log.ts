@@ -5,16 +5,14 @@ import { restoreEdit, type SavedEdit, saveEdit } from "../../context/saved-edits
 import type { EnginePort } from "../../engine/port.ts";
 import { warn } from "../../output/streams.ts";
 import { PRUNE_ENTRY } from "../../shapes/events.ts";
+import { CUT_ENTRY } from "../../shapes/saved.ts";
 import type { AgentMessage, SessionEntry } from "../../shapes/types.ts";
 import { promptTokensOf } from "../../shapes/usage.ts";
 import { messageOf } from "../../util/errors.ts";
 import { type ElidedFiles, holdsPart } from "./elided-files.ts";
 
-/** The `customType` of these entries. */
-const CUT_ENTRY = "context_cut";
-
 /** A change, with entry ids in place of messages. */
-type SavedChange =
+export type SavedChange =
   | { kind: "edits"; edits: (SavedEdit & { id: string })[] }
   /** What one model's server rejects says nothing of another's. */
   | { kind: "no-thinking" | "no-images"; ids: string[]; model: string }

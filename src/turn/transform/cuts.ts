@@ -11,6 +11,7 @@ import {
   type Situation,
   type Trim,
 } from "../../context/plan.ts";
+import { listRemoved } from "../../context/saved-edits.ts";
 import { sumOf } from "../../context/token-estimator.ts";
 import type { Compaction, EnginePort } from "../../engine/port.ts";
 import { type Elided, PRUNE_ENTRY } from "../../shapes/events.ts";
@@ -141,7 +142,7 @@ export class Cuts {
     const ratio = Number(((4 * before.tokens) / before.state.estimator.chars(before.counted)).toFixed(2));
     const data = { rung, tokensBefore: before.tokens, tokensAfter: after.tokens, elided, ratio, window, ceiling };
     this.port.recordEntry(PRUNE_ENTRY, data);
-    this.port.emitNow({ type: "context_pruned", ...data });
+    this.port.emitNow({ type: "context_pruned", ...data, removed: listRemoved(edits, this.files.locate) });
     return after;
   }
 }

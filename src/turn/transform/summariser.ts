@@ -84,7 +84,7 @@ export class Summariser {
 
   async write(job: SummaryJob): Promise<SummaryOutcome> {
     const usage = noUsage();
-    if (this.rest > 0 || this.slot.hasOpenCall) {
+    if (this.rest > 0 || this.slot.hasOpenCall || this.slot.digestsOnly) {
       this.rest = Math.max(0, this.rest - 1);
       return { usage };
     }

@@ -1,0 +1,106 @@
+/** Makes a past request again from its session, with the code that made it then. */
+import { CutHistory, type CutStep } from "../context/cut-history.ts";
+import { Outgoing } from "../context/outgoing.ts";
+import { isSystemUpdate } from "../context/own-words.ts";
+import { restoreEdit, type SavedEdit } from "../context/saved-edits.ts";
+import { promptsOf } from "../context/session-prompts.ts";
+import type { HistoryReader, SavedHistory } from "../engine/saved-history.ts";
+import { type Elided, ENGINE_ENTRY, PRUNE_ENTRY } from "../shapes/events.ts";
+import { CUT_ENTRY, type RunStart, type SavedSetup, SETUP_ENTRY, START_ENTRY, savedData } from "../shapes/saved.ts";
+import type { AgentMessage, Api, Context, Message, Model, SessionEntry } from "../shapes/types.ts";
+import { schemasOf } from "./setup-log.ts";
+import { shapeRequest } from "./shape.ts";
+import type { SavedChange } from "./transform/cut-log.ts";
+
+export interface RebuiltRequest {
+  /** Null, like the tools, where the session does not hold it. */
+  systemPrompt: string | null;
+  tools: SavedSetup["tools"];
+  messages: Message[];
+  /** Each way in which the request was, or may have been, different. */
+  missing: string[];
+}
+
+const UNSAVED: Record<SavedSetup["changedBy"][number], string> = {
+  "context-hook": "an extension's context hook changed the messages, and these are the ones that it was given",
+  "payload-hook": "an extension's before_provider_request hook saw the request last, and may have changed it",
+  "blocked-images": "the setting images.blockImages put a note in the place of each image",
+};
+
+const OWN_ENTRIES = [SETUP_ENTRY, ENGINE_ENTRY, CUT_ENTRY, PRUNE_ENTRY];
+
+const isOurs = (entry: SessionEntry): boolean =>
+  entry.type === "custom"
+    ? OWN_ENTRIES.includes(entry.customType)
+    : entry.type === "compaction" && "method" in Object(entry.details);
+
+/** A resumed run makes only those of the earlier changes again that suit its options and its model. */
+function cutMessages({ messages, entries }: SavedHistory): AgentMessage[] {
+  const live = new Set(messages);
+  const sources = new Map(
+    entries.flatMap((entry) =>
+      entry.type === "message" && live.has(entry.message) ? [[entry.id, entry.message]] : [],
+    ),
+  );
+  const startAt = entries.findLastIndex((entry) => savedData(entry, START_ENTRY));
+  const start = entries[startAt] && savedData<RunStart>(entries[startAt], START_ENTRY);
+  const compactedAt = entries.findLastIndex(({ type }) => type === "compaction");
+  const history = new CutHistory();
+  const edits = new Map<string, SavedEdit | undefined>();
+  for (const [at, entry] of entries.entries()) {
+    const change = savedData<SavedChange>(entry, CUT_ENTRY);
+    const { keeps = "all", model = undefined } = (at < startAt && start) || {};
+    if (change?.kind === "edits") {
+      for (const edit of change.edits)
+        edits.set(edit.id, keeps === "all" || (keeps === "clips" && edit.clipped) ? edit : undefined);
+    } else if (change && "ids" in change) {
+      const marked = change.ids.flatMap((id) => sources.get(id) ?? []);
+      if ((model ?? change.model) === change.model) history.redo({ ...change, sources: marked } as CutStep, messages);
+    } else if (change && (change.kind !== "carried" || at > compactedAt)) history.redo(change, messages);
+  }
+  const restored = [...edits].flatMap(([id, edit]) => {
+    const source = sources.get(id);
+    return (source && edit && restoreEdit(source, edit, (path) => path)) || [];
+  });
+  history.redo({ kind: "edits", edits: restored }, messages);
+  const uncut = { messages, currentPrompt: undefined, allPrompts: () => promptsOf(entries, messages) };
+  return history.items(uncut, () => true).map(({ shown }) => shown);
+}
+
+/** The first release saved only how many parts a prune removed. */
+function lacksEdits(branch: SessionEntry[]): boolean {
+  let savedParts = 0;
+  return branch.some((entry) => {
+    const change = savedData<SavedChange>(entry, CUT_ENTRY);
+    if (change?.kind === "edits") savedParts = change.edits.flatMap(({ parts }) => parts).length;
+    const { thinking, ...elided } = savedData<{ elided?: Elided }>(entry, PRUNE_ENTRY)?.elided ?? {};
+    return Object.values<number>(elided).reduce((sum, count) => sum + count, 0) > savedParts;
+  });
+}
+
+/** `branch` ends just before the request, and `setup` is what had been saved by then. */
+export function rebuildRequest(
+  reader: HistoryReader,
+  branch: SessionEntry[],
+  setup: Partial<SavedSetup> & Pick<SavedSetup, "model">,
+): RebuiltRequest {
+  const history = reader.read(branch);
+  const systemPrompt = setup.systemPrompt ?? history.preamble?.systemPrompt ?? null;
+  const tools = setup.tools ?? (history.preamble ? schemasOf(history.preamble) : null);
+  const converted = branch.some(isOurs)
+    ? new Outgoing(reader.toLlm).convert(cutMessages(history))
+    : reader.toLlm(history.messages);
+  const context: Context = { messages: converted };
+  const shaped = shapeRequest({ model: setup.model as Model<Api>, context, options: {} }, setup.rules ?? {}).context;
+  const messages = reader.fitTo(shaped.messages, setup.model).filter((message) => !isSystemUpdate(message));
+  const missing = [
+    systemPrompt === null && "the session does not hold the system prompt and the tools",
+    !setup.changedBy && "the session does not say whether an extension or a repair changed the request",
+    ...(setup.changedBy ?? []).map((name) => UNSAVED[name] ?? name),
+    lacksEdits(branch) && "the session does not say all that its prunes removed, so some of that is shown whole",
+    converted.some(isSystemUpdate) &&
+      "the system prompt or the tools changed in mid-session, and a model that takes such updates got them in their place",
+    branch.some((entry) => "redacted" in entry) && "the session has placeholders where the model was sent keys",
+  ];
+  return { systemPrompt, tools, messages, missing: missing.filter((words) => words !== false) };
+}
