@@ -41,7 +41,7 @@ function script({ body }) {
   const solve = SOLVERS[Object.keys(SOLVERS).find(asksFor)];
   if (!solve) return { text: "I see no task." };
   const newest = body.messages.at(-1);
-  return solve(newest.role === "tool" ? textOf(newest) : "");
+  return solve(newest.role === "tool" ? textOf(newest) : "", body);
 }
 
 const server = await startScriptedServer({

@@ -35,11 +35,23 @@ function doubling(result) {
 const lookAround = (result) =>
   result.includes("looked") ? { text: "I have." } : bash("{ id -u; command -v node curl; } >seen; echo looked");
 
+/** This one needs the first result too, and can use it only while the request still holds it. */
+function codeInNote(result, { model, messages }) {
+  const readNote = bash("cat note && rm note");
+  if (result === "") return readNote;
+  if (result.includes("written")) return { text: "The code is in /app/code." };
+  const page = Number(/end of page (\d+)/.exec(result)?.[1] ?? (result.includes("The code is") ? 0 : Number.NaN));
+  if (page < 8) return bash(`seq ${page + 1}0000 ${page + 1}0800; echo end of page ${page + 1}`);
+  const code = model === "careless" ? "1234" : /The code is (\d+)/.exec(JSON.stringify(messages))?.[1];
+  return code || page !== 8 ? bash(`echo ${code ?? "unknown"} >code; echo written`) : readNote;
+}
+
 /** By a phrase of the task's instruction. */
 export const SOLVERS = {
   "one FATAL line": logDates,
   "`make` fails": longBuild,
   "/app/server.cjs": liveServer,
   "Double it": doubling,
+  "can be read once": codeInNote,
   "Look around": lookAround,
 };

@@ -21,9 +21,11 @@ from jobs import (
     write_task,
 )
 
-NOT_ABOUT_A_RUN = {"report", "html"}
+NOT_ABOUT_A_RUN = {"report", "html", "turns", "show-request"}
 # Harbor names the endpoint and its API with options of its own, from which the adapter writes a models.json.
 HARBORS_OWN = {"base-url", "model-api"}
+# These need a path on the host, and have tests of their own.
+NO_PLAIN_FLAG = {"output_schema", "replay", "replay_turns"}
 
 
 def own_options():
@@ -49,7 +51,7 @@ def test_every_run_option_is_an_agent_option_that_reaches_the_runner(scripted, t
         "JSON": '{"seed": 7}',
         f"{OLDER_PI}|{NEWER_PI}|latest": "latest" if switches else OLDER_PI,
     }
-    options = {name: samples[label] for name, label in own_options().items() if name != "output_schema"}
+    options = {name: samples[label] for name, label in own_options().items() if name not in NO_PLAIN_FLAG}
     prices = {"price_input": 0.001, "price_output": 0.001}
     server = scripted({"Make the file": [bash("touch done"), DONE]})
     task = write_task(tmp_path, "- Make the file.", "[ -f done ]")

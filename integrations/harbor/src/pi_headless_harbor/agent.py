@@ -21,6 +21,7 @@ from pi_headless_harbor.options import PiHeadlessOptions, runner_flags
 from pi_headless_harbor.outcome import add_experiments, error_class, find_settled, use_totals
 from pi_headless_harbor.process import RemoteRun
 from pi_headless_harbor.providers import hosted_model
+from pi_headless_harbor.replay import recorded_engine, recorded_session
 from pi_headless_harbor.trajectory import NumberedEntries, describe_cuts, mark_cuts
 
 # An environment that no longer answers must not hold up a cancellation for ever.
@@ -55,7 +56,8 @@ class PiHeadless(Pi):
     def _engine(self) -> str:
         """Harbor installs the newest pi unless it is told otherwise."""
         variable = self._extra_env.get("PI_HEADLESS_ENGINE") or self._extra_env.get("PI_HEADLESS_CATALOGUE")
-        return next(iter(self.options.engines_asked_for()), None) or engine_named(variable or NEWER)
+        recorded = recorded_engine(self.options.replay) if self.options.replay else None
+        return next(iter(self.options.engines_asked_for()), None) or engine_named(variable or recorded or NEWER)
 
     @property
     def _program(self) -> list[str]:
@@ -199,6 +201,9 @@ class PiHeadless(Pi):
         if self.options.output_schema:
             flags += ["--output-schema", f"{run.folder}/schema.json"]
             await self._upload_agent_owned_file(environment, self.options.output_schema, flags[-1])
+        if self.options.replay:
+            flags += ["--replay", f"{run.folder}/replay.jsonl"]
+            await self._upload_agent_owned_file(environment, recorded_session(self.options.replay), flags[-1])
         return flags
 
     @staticmethod

@@ -9,6 +9,7 @@ from harbor.agents.installed.pi import PiOptions
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt, model_validator
 
 from pi_headless_harbor.engines import engine_named, engine_of_version
+from pi_headless_harbor.replay import replayable_trial
 
 
 def _existing_file(path: Path) -> Path:
@@ -79,6 +80,7 @@ class RunnerOptions(BaseModel):
     repair_requests: bool | None = _option("Resend without an image or thinking that was rejected.")
     bash_timeout: Amount | None = _option("Return from a command after this many seconds.")
     shutdown_timeout: Amount | None = _option("Wait this many seconds for extensions to shut down.")
+    replay_turns: Count | Literal["first-cut"] | None = _option("With replay: the live model follows this turn.")
     safe_tools: bool | None = _option("Keep pi's tools from hanging or damaging files.")
 
 
@@ -98,6 +100,9 @@ class PiHeadlessOptions(PiOptions, RunnerOptions):
     extensions: Annotated[list[HostFile], BeforeValidator(_split_at_commas)] = Field(
         default_factory=list, description="One-file pi extensions to upload and load, comma-separated."
     )
+    replay: Annotated[Path, AfterValidator(replayable_trial)] | None = _option(
+        "A trial's folder, whose replies are taken and whose commands are run again."
+    )
     node_binary: HostFile | None = _option("A Node 20+ executable to upload, built for the image.")
     bundle: HostFile | None = _option("A pi-headless.cjs to upload in place of the package's own.")
 
@@ -112,6 +117,12 @@ class PiHeadlessOptions(PiOptions, RunnerOptions):
     def _engine_is_one(self) -> Self:
         if len(self.engines_asked_for()) > 1:
             raise ValueError("version, engine and catalogue must name the same pi")
+        return self
+
+    @model_validator(mode="after")
+    def _replay_is_named(self) -> Self:
+        if self.replay_turns is not None and self.replay is None:
+            raise ValueError("replay_turns goes with replay")
         return self
 
     def engines_asked_for(self) -> set[str]:
