@@ -1,7 +1,7 @@
 """Time-outs and failures."""
 
 import pytest
-from jobs import DONE, KEY, bash, run_job, write_task
+from jobs import DONE, KEY, bash, report_on, run_job, write_task
 
 KEEPS_WRITING = bash("while :; do echo tick >>ticks; sleep 0.1; done")
 NOTHING_WRITES = 'before=$(wc -l <ticks) && sleep 1 && [ "$(wc -l <ticks)" = "$before" ] && ! pgrep -x pi'
@@ -58,6 +58,7 @@ def refusal(status, message):
 
 
 MISLEADING = bash("echo 'rate limit exceeded: 429 too many requests; Connection refused'")
+CALL_AS_TEXT = '<tool_call>\n{"name": "bash", "arguments": {"command": "ls"}}\n</tool_call>'
 FAILURES = {
     "bad-request": ([refusal(400, "The field of 500 characters is not allowed")], "NonZeroAgentExitCodeError"),
     "bad-key": ([refusal(401, f"Unauthorised: {KEY}")], "AgentAuthenticationError"),
@@ -72,6 +73,7 @@ FAILURES = {
     "loading": ([refusal(503, "Loading model")], "ApiOverloadedError"),
     "cut-stream": ([{"text": "Half", "finish": None}], "ApiConnectionClosedError"),
     "filtered": ([{"text": "No", "finish": "content_filter"}], "AgentSafetyRefusalError"),
+    "parser-misses": ([{"text": CALL_AS_TEXT}], "UnknownApiError"),
     "mute-model": ([{"text": ""}], "NonZeroAgentExitCodeError"),
     "killed": ([bash("pkill -KILL -x pi")], "NonZeroAgentExitCodeError"),
     "recovers": ([DONE], None),
@@ -98,6 +100,14 @@ def test_harbor_classes_a_run_by_its_true_cause(failed, name):
 def test_the_recorded_error_is_the_cause(failed):
     assert "The field of 500 characters is not allowed" in failed["bad-request"].error["exception_message"]
     assert "exited 137 without settling" in failed["killed"].error["exception_message"]
+
+
+def test_calls_that_the_servers_parser_missed_are_not_the_models_failure_but_empty_replies_are(failed):
+    assert [failed[name].result["reward_valid"] for name in ("parser-misses", "mute-model")] == [False, True]
+    assert [report_on(failed[name].folder)["trials"][0]["ending"] for name in ("parser-misses", "mute-model")] == [
+        "provider error",
+        "broken reply",
+    ]
 
 
 def test_a_key_that_the_server_repeats_is_in_no_file_of_the_job(failed):
