@@ -85,7 +85,7 @@ test("a schema is taken out of its wrapper, and its JSON from behind the thinkin
   expect(box.read("a.txt")).toBe('{"total": 3}\n');
 });
 
-test("a pattern that backtracks sends the model back, and holds up no signal", async () => {
+test("a pattern that backtracks sends the model back, and holds up neither a signal nor the deadline", async () => {
   const stuck = { text: JSON.stringify(`${"a".repeat(60)}!`) };
   const box = await scenario({ script: (_request, step) => (step === 1 ? { text: '"a few words"' } : stuck) });
   box.write("schema.json", { type: "string", pattern: "^(\\w+\\s?)+$" });
@@ -100,4 +100,5 @@ test("a pattern that backtracks sends the model back, and holds up no signal", a
   await until(() => output.stdout.includes('"agent_end"'));
   child.kill("SIGTERM");
   expectSignalled(await done, "SIGTERM");
+  expectLimit(await box.run(["--deadline", "2", "--stall-timeout", "0", ...args]), "deadline");
 });
