@@ -52,7 +52,7 @@ test.each([
     catalogued(bedrock, "amazon-bedrock", "us.anthropic.claude-opus-4-7", "AWS_BEARER_TOKEN_BEDROCK"),
     ["AWS_BEARER_TOKEN_BEDROCK"],
   ],
-])("$0.provider gets the variables $1", async (api, names) => {
+])("provider %# of the catalogue gets no variables but its own", async (api, names) => {
   expect(ambientIn(await requestsOf({ api }, AMBIENT))).toEqual(names);
 });
 
