@@ -33,7 +33,7 @@ export class Beliefs {
   largestLimitTaken = 0;
   largestTotalTaken = 0;
   /** Set once a reply that was cut at this length has made us try the limit's other field. */
-  limitFieldTrial: { cutAt: number; isOpen: boolean } | undefined;
+  limitFieldSwitch: { cutAt: number; isOpen: boolean } | undefined;
   /** Unknown words whose meaning a diagnosis has found. */
   readonly provenObjections: { failure: Failure; objection: Objection }[] = [];
   private readonly rules: { [Name in keyof ServerRules]?: Belief<ServerRules[Name]> } = {};

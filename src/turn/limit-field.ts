@@ -32,19 +32,19 @@ export function tryOtherLimitField(
     (measured.tokens + length) * COUNT_ERROR > beliefs.room;
   if (isExplained) return undefined;
 
-  const { limitFieldTrial: trial } = beliefs;
-  if (trial?.isOpen && length < trial.cutAt * COUNT_ERROR) {
-    trial.isOpen = false;
+  const { limitFieldSwitch: switched } = beliefs;
+  if (switched?.isOpen && length < switched.cutAt * COUNT_ERROR) {
+    switched.isOpen = false;
     beliefs.drop("replyLimitField");
     return `the server cut a reply at ${length} tokens again, so the limit goes in its first field`;
   }
   const isUsersChoice = fieldOf(model) || Object.keys(options.sampling ?? {}).some((name) => name.startsWith("max_"));
-  if (trial || isUsersChoice) return undefined;
+  if (switched || isUsersChoice) return undefined;
   const [value, evidence] = [
     otherLimitField(model),
     `a reply was cut at ${length} tokens, with a limit of ${maxTokens}`,
   ];
-  beliefs.limitFieldTrial = { cutAt: length, isOpen: true };
+  beliefs.limitFieldSwitch = { cutAt: length, isOpen: true };
   beliefs.adopt("replyLimitField", { value, basis: "inferred", evidence });
   return `${evidence}; the limit now goes as ${value}`;
 }

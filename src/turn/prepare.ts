@@ -15,7 +15,7 @@ export interface PreparedRequest {
 }
 
 /** A request that the server turned down as too large, and which part of the next one has to be smaller. */
-export interface TooLarge {
+export interface OversizedRequest {
   sent: PreparedRequest;
   shrink: "prompt" | "reply";
 }
@@ -30,7 +30,10 @@ export const overflowed = (cause: string): GiveUp => ({
 });
 
 /** What the window leaves for the reply; undefined where nothing smaller than the refused request can be made. */
-function roomForReply({ state, tokens, counted, budget }: MeasuredRequest, tooLarge?: TooLarge): number | undefined {
+function roomForReply(
+  { state, tokens, counted, budget }: MeasuredRequest,
+  tooLarge?: OversizedRequest,
+): number | undefined {
   const room = replyRoom(tokens + state.estimator.errorMargin(counted), budget);
   if (!tooLarge) return room;
   const { measured, maxTokens } = tooLarge.sent;
@@ -44,7 +47,7 @@ export function prepare(
   call: ModelRequest,
   measured: MeasuredRequest,
   { contextGuard }: Options,
-  tooLarge?: TooLarge,
+  tooLarge?: OversizedRequest,
 ): PreparedRequest | GiveUp {
   const { beliefs } = measured.state;
   const problem = contextGuard && whyTaskCannotFit(measured);

@@ -55,5 +55,5 @@ export function review(turn: TurnParts, sent: PreparedRequest, result: AttemptRe
   for (const message of [mended, fieldChanged])
     if (message) port.emit({ type: "intervention", kind: "repair", message });
   // The half may be a call that was cut off as text, so the model starts again with room for all of it.
-  return fieldChanged && verdict.kind === "unfinished" && beliefs.limitFieldTrial?.isOpen ? CUT_BY_SERVER : verdict;
+  return fieldChanged && verdict.kind === "unfinished" && beliefs.limitFieldSwitch?.isOpen ? CUT_BY_SERVER : verdict;
 }

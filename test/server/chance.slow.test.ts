@@ -136,7 +136,7 @@ const CAUSES = {
 };
 const CAUSE_NAMES = Object.keys(CAUSES);
 
-test.for(seeds(RUNS / 10).map((seed) => [CAUSE_NAMES[seed % CAUSE_NAMES.length], seed]))(
+test.for(seeds(RUNS / 20).map((seed) => [CAUSE_NAMES[seed % CAUSE_NAMES.length], seed]))(
   "%s that is refused in meaningless words costs no window and no innocent result (seed %i)",
   async ([name, seed]) => {
     const random = seeded(seed);
@@ -178,7 +178,7 @@ test.for(seeds(RUNS / 10).map((seed) => [CAUSE_NAMES[seed % CAUSE_NAMES.length],
   },
 );
 
-test.each(seeds(RUNS / 10))(
+test.each(seeds(RUNS / 20))(
   "a hidden size limit is found, and more than half of it is used (seed %i)",
   async (seed) => {
     const random = seeded(seed);

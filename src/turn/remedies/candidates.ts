@@ -11,7 +11,7 @@ import { countImages } from "../shaped-history.ts";
 import { plainSchema } from "../shaped-tools.ts";
 import { REPLY_LOST } from "../verdict.ts";
 import { imageLimit, type Repair, Repairs } from "./repairs.ts";
-import type { Control } from "./trials.ts";
+import type { Control } from "./variants.ts";
 
 export interface Candidate {
   /** They are tried together. If that cures, the fewest that do are kept. */

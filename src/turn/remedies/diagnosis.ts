@@ -11,7 +11,7 @@ import type { Experiment, Experiments, Steps } from "./experiments.ts";
 import { fewest, highest } from "./narrowing.ts";
 import type { Bound } from "./overflows.ts";
 import type { Repair } from "./repairs.ts";
-import { type Control, Trials } from "./trials.ts";
+import { type Control, Variants } from "./variants.ts";
 
 type Cause = { kind: "repairs"; repairs: Repair[] } | { kind: "size"; bound: Bound };
 
@@ -38,7 +38,7 @@ const MOST_TRIES = 3;
 export class Diagnosis {
   readonly steps: Steps<Finding>;
   private readonly evidence: Evidence;
-  private readonly trials: Trials;
+  private readonly variants: Variants;
   private readonly isTransient: boolean;
   private gaps = 0;
 
@@ -51,7 +51,7 @@ export class Diagnosis {
     times: number,
   ) {
     this.evidence = new Evidence(times);
-    this.trials = new Trials(turn, sent);
+    this.variants = new Variants(turn, sent);
     this.isTransient = refusal.kind === "transient";
     this.steps = this.examine();
   }
@@ -64,10 +64,10 @@ export class Diagnosis {
   }
 
   private async *examine(): Steps<Finding> {
-    const { evidence, trials } = this;
+    const { evidence, variants } = this;
     yield* this.resend(REFUSALS_IN_A_ROW - evidence.refusals);
     const control = yield* this.findControl();
-    if (!control && trials.lastAnswered && this.isTransient) return { kind: "outage" };
+    if (!control && variants.lastAnswered && this.isTransient) return { kind: "outage" };
     while (control && evidence.answers < ANSWERS_FIRST[this.isTransient ? "5xx" : "4xx"]) {
       if (this.experiments.remaining === 0) return { kind: "outage" };
       yield* this.resendBetweenControls();
@@ -77,11 +77,11 @@ export class Diagnosis {
     const candidates = new Candidates(this.turn, this.sent, control);
     const suspicion =
       (control && (yield* this.testSize(control, candidates))) ??
-      (yield* this.firstCure(candidates.list(this.refusal, trials.smallLimit))) ??
+      (yield* this.firstCure(candidates.list(this.refusal, variants.smallLimit))) ??
       (control && (yield* this.testOlderTurns()));
     // The fault may have passed meanwhile.
     yield* this.resend(1);
-    if (!suspicion) return { kind: !control && trials.lastAnswered ? "outage" : "none" };
+    if (!suspicion) return { kind: !control && variants.lastAnswered ? "outage" : "none" };
     while (!evidence.rulesOutChance) {
       if (evidence.refusals >= MOST_REFUSALS) return { kind: "chance" };
       yield* this.sendControl(suspicion.control);
@@ -89,14 +89,14 @@ export class Diagnosis {
     }
     const { beliefs } = this.sent.measured.state;
     // The server no longer takes what it once did, so its earlier answers say nothing of its window.
-    const hasShrunk = suspicion.cause.kind === "size" && trials.lastAnswered && control !== trials.lastAnswered;
+    const hasShrunk = suspicion.cause.kind === "size" && variants.lastAnswered && control !== variants.lastAnswered;
     if (hasShrunk) beliefs.forgetSizesAnswered();
     return suspicion.cause;
   }
 
   /** The last answered request if the server still takes it, or else the opening. */
   private async *findControl(): Steps<Control | undefined> {
-    const { lastAnswered, opening } = this.trials;
+    const { lastAnswered, opening } = this.variants;
     // A 5xx is diagnosed again later, and a 4xx only now.
     for (let round = this.isTransient ? 1 : 2; round > 0; round--) {
       if (lastAnswered && (yield* this.isControlAnswered(lastAnswered))) return lastAnswered;
@@ -109,29 +109,29 @@ export class Diagnosis {
 
   /** Size is the cause only if a request with nothing else wrong is refused at that size. */
   private async *testSize(control: Control, candidates: Candidates): Steps<Suspicion | undefined> {
-    const { trials } = this;
-    if (!this.turn.options.contextGuard || !trials.isLargerThan(control)) return undefined;
-    const padded = trials.padded(control);
+    const { variants } = this;
+    if (!this.turn.options.contextGuard || !variants.isLargerThan(control)) return undefined;
+    const padded = variants.padded(control);
     if (!(yield* this.isRefused(padded, 1))) return undefined;
     // A smaller reply limit would only put off a full pool.
-    const withSmallLimit = this.refusal.overflow?.kind === "pool-full" ? undefined : trials.withSmallLimit(padded);
+    const withSmallLimit = this.refusal.overflow?.kind === "pool-full" ? undefined : variants.withSmallLimit(padded);
     if (yield* this.isRefused(withSmallLimit ?? padded, REFUSALS_FOR_SIZE - 1)) {
       return { cause: { kind: "size", bound: "prompt" }, control };
     }
     if (!withSmallLimit || !(yield* this.isRefused(padded, REFUSALS_FOR_SIZE - 1))) return undefined;
-    const lowered = yield* this.firstCure([candidates.lowerLimit(trials.smallLimit)]);
+    const lowered = yield* this.firstCure([candidates.lowerLimit(variants.smallLimit)]);
     if (lowered) return lowered;
-    const isCured = yield* this.isTaken(trials.withSmallLimit(trials.unchanged) as Experiment);
+    const isCured = yield* this.isTaken(variants.withSmallLimit(variants.unchanged) as Experiment);
     return isCured ? { cause: { kind: "size", bound: "prompt-and-reply" }, control } : undefined;
   }
 
   private async *firstCure(candidates: Candidate[]): Steps<Suspicion | undefined> {
-    const { trials } = this;
+    const { variants } = this;
     for (const { repairs: tried, higher = [], besides = [] } of candidates) {
       const cures = (repairs: Repair[]): Steps<boolean> => this.cures([...besides, ...repairs]);
       if (tried.length === 0 || !(yield* cures(tried))) continue;
       const made = tried.filter(
-        ({ rules }) => rules?.omittedFields?.every((name) => trials.fieldsSent.includes(name)) ?? true,
+        ({ rules }) => rules?.omittedFields?.every((name) => variants.fieldsSent.includes(name)) ?? true,
       );
       if (made.length === 0) continue;
       const raised = yield* highest(higher, cures);
@@ -139,7 +139,7 @@ export class Diagnosis {
       const isAlone = besides.length === 0 || (yield* this.cures(needed));
       const milder = isAlone ? [] : yield* fewest(besides, (some) => this.cures([...some, ...needed]));
       const repairs = [...milder, ...needed];
-      return { cause: { kind: "repairs", repairs }, control: await trials.repaired(repairs) };
+      return { cause: { kind: "repairs", repairs }, control: await variants.repaired(repairs) };
     }
     return undefined;
   }
@@ -150,12 +150,12 @@ export class Diagnosis {
     const newest = items.findLastIndex(({ source }) => source.role === "assistant");
     const kept = items.filter(({ status }, at) => at >= newest || status === "task" || status === "carried");
     if (kept.length === items.length || !this.turn.options.contextGuard) return undefined;
-    const control = await this.trials.holding(kept.map(({ shown }) => shown));
+    const control = await this.variants.holding(kept.map(({ shown }) => shown));
     return (yield* this.isTaken(control)) ? { cause: { kind: "size", bound: "history" }, control } : undefined;
   }
 
   private async *cures(repairs: Repair[]): Steps<boolean> {
-    return this.canSearch && (yield* this.isTaken(await this.trials.repaired(repairs)));
+    return this.canSearch && (yield* this.isTaken(await this.variants.repaired(repairs)));
   }
 
   /** The search leaves enough experiments for ruling out chance. */

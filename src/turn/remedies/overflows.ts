@@ -3,7 +3,7 @@ import type { Failure } from "../../server/failure.ts";
 import type { Overflow } from "../../server/overflow.ts";
 import { oneLine } from "../../util/text.ts";
 import type { TurnParts } from "../parts.ts";
-import { overflowed, type PreparedRequest, type TooLarge } from "../prepare.ts";
+import { type OversizedRequest, overflowed, type PreparedRequest } from "../prepare.ts";
 import { RESEND, type Remedy } from "./remedy.ts";
 
 /** What experiments have shown to be too large. A "history" is too long in some way that says nothing of the window. */
@@ -22,7 +22,7 @@ const totalOf = ({ measured, maxTokens }: PreparedRequest): number => measured.t
 
 export class Overflows {
   /** Set from a refusal until a request is answered or repaired. */
-  latest: TooLarge | undefined;
+  latest: OversizedRequest | undefined;
   private refusals = 0;
   /** Set while a smaller reply limit is tried for want of anything else to shrink. */
   private unshrinkableRefusal: string | undefined;

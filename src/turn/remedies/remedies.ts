@@ -8,7 +8,7 @@ import type { FailureClass, GiveUp } from "../../shapes/events.ts";
 import type { AssistantMessage } from "../../shapes/types.ts";
 import type { ModelState } from "../model-state.ts";
 import type { TurnParts } from "../parts.ts";
-import type { PreparedRequest, TooLarge } from "../prepare.ts";
+import type { OversizedRequest, PreparedRequest } from "../prepare.ts";
 import { lostReply, type Unfinished } from "../verdict.ts";
 import { REFUSALS_IN_A_ROW } from "./diagnosis.ts";
 import { Nudges } from "./nudges.ts";
@@ -41,7 +41,7 @@ export class Remedies {
   }
 
   /** The refused request that the next one has to be smaller than. */
-  get tooLarge(): TooLarge | undefined {
+  get tooLarge(): OversizedRequest | undefined {
     return this.overflows.latest;
   }
 

@@ -181,11 +181,11 @@ export class Repairs {
 
   private limitField(): Repair[] {
     const { model } = this.sent.request;
-    const trial = this.beliefs.limitFieldTrial;
-    if (model.api !== "openai-completions" || (this.beliefs.rule("replyLimitField") && !trial?.isOpen)) return [];
+    const switched = this.beliefs.limitFieldSwitch;
+    if (model.api !== "openai-completions" || (this.beliefs.rule("replyLimitField") && !switched?.isOpen)) return [];
     const replyLimitField = otherLimitField(model);
     const keep = (): void => {
-      if (trial) trial.isOpen = false;
+      if (switched) switched.isOpen = false;
     };
     return [
       {

@@ -33,7 +33,7 @@ const withMessages = (request: ModelRequest, messages: Message[]): ModelRequest 
   context: { ...request.context, messages },
 });
 
-export class Trials {
+export class Variants {
   /** The optional fields that pi was seen to add. */
   fieldsSent: string[] = [];
   readonly smallLimit: number;
