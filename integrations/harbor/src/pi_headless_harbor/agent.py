@@ -14,6 +14,7 @@ from harbor.models.trajectories import Trajectory
 
 from pi_headless_harbor.deadline import agent_timeout, deadline_within
 from pi_headless_harbor.engines import NEWER, OWN_VERSION_MARK, engine_named
+from pi_headless_harbor.extensions import upload_extensions
 from pi_headless_harbor.install import FOLDER, LAUNCHER, PACKAGED_BUNDLE, install_runner, setup_error
 from pi_headless_harbor.mcp import mcp_json
 from pi_headless_harbor.models import assumptions, catalogue_ids, split_thinking_level, stated_facts
@@ -46,6 +47,7 @@ class PiHeadless(Pi):
         super().__init__(*args, **kwargs)
         # The option names a pi. Harbor is to record the runner's version, which it reads where this is None.
         self._version = None
+        self._extensions: list[str] = []
 
     @staticmethod
     @override
@@ -76,6 +78,7 @@ class PiHeadless(Pi):
     @override
     async def setup(self, environment: BaseEnvironment) -> None:
         await super().setup(environment)
+        self._extensions = await upload_extensions(self, environment, self.options.extensions)
         asked, found = self.options.version, self._version
         if not asked or not found or asked in ("latest", found):
             return
@@ -107,7 +110,7 @@ class PiHeadless(Pi):
             env |= self.mcp_header_env.env
         if model.models_json or self.mcp_servers:
             program = ["env", f"PI_CODING_AGENT_DIR={_REMOTE_PI_CONFIG_DIR}", *program]
-        extension_flags = await self._upload_extensions(environment, run)
+        extension_flags = await self._extension_flags(environment)
         prompt, stdin = await self._hand_over(instruction, environment, run)
 
         argv = [*program, "--print", "--mode", "json", "--session-dir", sessions, *model.flags, *extension_flags]
@@ -178,11 +181,8 @@ class PiHeadless(Pi):
     def _build_mcp_config(self) -> dict[str, Any]:
         return mcp_json(self.mcp_servers, self.mcp_header_env)
 
-    async def _upload_extensions(self, environment: BaseEnvironment, run: RemoteRun) -> list[str]:
-        paths = []
-        for number, source in enumerate(self.options.extensions):
-            paths.append(f"{run.folder}/{number}-{source.name}")
-            await self._upload_agent_owned_file(environment, source, paths[-1])
+    async def _extension_flags(self, environment: BaseEnvironment) -> list[str]:
+        paths = list(self._extensions)
         if self.options.max_turns is not None:
             paths.append(await self._write_max_turns_extension(environment, self.options.max_turns))
         return [part for path in paths for part in ("--extension", path)]

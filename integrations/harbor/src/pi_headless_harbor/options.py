@@ -9,6 +9,7 @@ from harbor.agents.installed.pi import PiOptions
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt, model_validator
 
 from pi_headless_harbor.engines import engine_named, engine_of_version
+from pi_headless_harbor.extensions import extension_source
 from pi_headless_harbor.replay import replayable_trial
 
 
@@ -40,6 +41,7 @@ HostFile = Annotated[Path, AfterValidator(_existing_file)]
 Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Engine = Annotated[str, AfterValidator(engine_named)]
+Extension = Annotated[str, BeforeValidator(extension_source)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_parsed)]
 Names = Annotated[list[str], BeforeValidator(_split_at_commas)]
 Text = Annotated[str, BeforeValidator(_as_written), Field(min_length=1)]
@@ -97,8 +99,8 @@ class PiHeadlessOptions(PiOptions, RunnerOptions):
     system_prompt: Text | None = _option("Text that replaces pi's system prompt.")
     append_system_prompt: Text | None = _option("Text to add to the system prompt.")
     output_schema: HostFile | None = _option("A JSON Schema to upload, which the answer must satisfy.")
-    extensions: Annotated[list[HostFile], BeforeValidator(_split_at_commas)] = Field(
-        default_factory=list, description="One-file pi extensions to upload and load, comma-separated."
+    extensions: Annotated[list[Extension], BeforeValidator(_split_at_commas)] = Field(
+        default_factory=list, description="Files, folders or npm:PACKAGE to upload as pi extensions, comma-separated."
     )
     replay: Annotated[Path, AfterValidator(replayable_trial)] | None = _option(
         "A trial's folder, whose replies are taken and whose commands are run again."
