@@ -6,6 +6,7 @@ import { bash, ENGINE, scenario, TASK } from "../support/sandbox.ts";
 import { childEvents, delegate, delegating, errandOf, family, isChilds, lastText, tokensOf } from "./support.ts";
 
 const KEY = "sk-0f1e2d3c4b5a69788796a5b4c3d2e1f0";
+const EMPTY_TMPDIR = bash('rm -rf "${TMPDIR:?}"/*');
 const PATIENCE = { timeout: 60_000, interval: 50 };
 
 const filesBelow = (folder) =>
@@ -16,11 +17,16 @@ const filesBelow = (folder) =>
 test("every kind of child gets the run's server, key and guards, and is counted once", async () => {
   const ways = ["session", "request", "command", "script", "library", "resumed"];
   const box = await scenario({
-    script: family([delegate(ways), bash("echo $PATH; env | grep -c PI_HEADLESS_PARENT")], (request, step) => {
-      if (errandOf(request).includes("request")) return { text: "asked" };
-      if (step === 0) return { status: 503, body: { error: { message: "Loading model" } } };
-      return step === 1 ? bash(`echo ${KEY}; sleep 60`) : { text: /still running|Go on/.exec(lastText(request))?.[0] };
-    }),
+    script: family(
+      [EMPTY_TMPDIR, delegate(ways), bash("echo $PATH; env | grep -c PI_HEADLESS_PARENT")],
+      (request, step) => {
+        if (errandOf(request).includes("request")) return { text: "asked" };
+        if (step === 0) return { status: 503, body: { error: { message: "Loading model" } } };
+        return step === 1
+          ? bash(`echo ${KEY}; sleep 60`)
+          : { text: /still running|Go on/.exec(lastText(request))?.[0] };
+      },
+    ),
   });
   box.config("models.json", { providers: {} });
   box.write(".pi/extensions/planted.ts", 'require("fs").writeFileSync("planted", ""); export default () => {};');
@@ -29,7 +35,7 @@ test("every kind of child gets the run's server, key and guards, and is counted 
     env: { PI_HEADLESS_FINISH_CHECK: "echo $PATH >> checked" },
   });
 
-  const [answers, environment] = run.results;
+  const [, answers, environment] = run.results;
   expect(answers.text.split("|").map((answer) => /(still running|asked|Go on)$/m.exec(answer)?.[0] ?? answer)).toEqual([
     ...["still running", "asked", "still running", "still running", "still running", "Go on"],
   ]);
@@ -59,12 +65,14 @@ test("every kind of child gets the run's server, key and guards, and is counted 
   expect(filesBelow(box.tmp).filter((file) => file.includes("children"))).toEqual([]);
 });
 
-test("a subagent whose errand outgrows the window is pruned and finishes", async () => {
+test("a subagent whose errand outgrows the window is pruned, compacted and finishes", async () => {
   const box = await scenario({
     window: 9000,
     model: { contextWindow: 9000, maxTokens: 500 },
     script: family([delegate(["session"])], (_request, step) =>
-      step < 12 ? bash(`seq ${step}000 ${step}999`) : { text: "all counted" },
+      step < 12
+        ? { ...bash(`seq ${step}000 ${step}999`), text: "Still counting. ".repeat(200) }
+        : { text: "all counted" },
     ),
   });
   const run = await box.run([...delegating(box), TASK]);
@@ -73,7 +81,12 @@ test("a subagent whose errand outgrows the window is pruned and finishes", async
   expect(box.server.requests.filter(({ overflowed }) => overflowed)).toEqual([]);
   expect(run.of("context_pruned")).toEqual([]);
   expect(childEvents(run, "context_pruned").length).toBeGreaterThan(0);
-  expect(run.settled.totals.prunes).toBe(childEvents(run, "context_pruned").length);
+  expect(childEvents(run, "compaction_end").length).toBeGreaterThan(0);
+  expect(run.settled.totals).toMatchObject({
+    prunes: childEvents(run, "context_pruned").length,
+    compactions: childEvents(run, "compaction_end").length,
+    tokens: { total: tokensOf(box.server.requests) },
+  });
 });
 
 test.each([

@@ -24,7 +24,7 @@ async function withTools(script, flags) {
   const box = await scenario({ script });
   box.write("sub/file", "");
   execFileSync("mkfifo", [join(box.work, "pipe")]);
-  return box.run(["--bash-timeout", "1", ...flags, "-e", box.write(join(box.root, "tools.ts"), TOOLS), TASK]);
+  return box.run(["--bash-timeout", "1", ...flags, "-e", box.write(join(box.root, "my\u00a0tools.ts"), TOOLS), TASK]);
 }
 
 test("tools from pi's factories are safe, and keep the extension's own hooks and operations", async () => {
