@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { textOf } from "../../scripts/scripted/chat.ts";
+import { sse, textOf } from "../../scripts/scripted/chat.ts";
 import { between, pick, sample, seeded } from "../../scripts/scripted/samples.ts";
 import { bash, byEngine, call, jsonLines, ROOT, sandbox, scenario, TASK } from "../support/sandbox.ts";
 
@@ -138,6 +138,26 @@ test("a repair of the order of roles is in the request", async () => {
   await box.run();
   expect((await box.run(["--continue", "Again."])).settled.totals.repairs).toBe(1);
   expectAsReceived((await show(box, "1"))[0], received[0]);
+});
+
+test("a repair of the calls' ids is in the request", async () => {
+  const idsIn = ({ body }) => body.messages.flatMap(({ tool_call_id }) => tool_call_id ?? []);
+  const call = { index: 0, id: "bash:0", type: "function", function: { name: "bash", arguments: '{"command":"pwd"}' } };
+  const reply = sse({ choices: [{ index: 0, delta: { tool_calls: [call] }, finish_reason: "tool_calls" }] });
+  const message = "Duplicate value for 'tool_call_id' of bash:0 in message[5]";
+  const received = [];
+  const box = await scenario({
+    script(request) {
+      if (new Set(idsIn(request)).size < idsIn(request).length) return { status: 400, body: { error: { message } } };
+      if (received.push(request) > 3) return { text: "Done." };
+      return (response) =>
+        response.writeHead(200, { "content-type": "text/event-stream" }).end(`${reply}data: [DONE]\n\n`);
+    },
+  });
+  expect((await box.run()).settled.totals.repairs).toBe(1);
+  const shown = await show(box, "all");
+  expect(shown).toHaveLength(4);
+  for (const [at, request] of shown.entries()) expectAsReceived(request, received[at]);
 });
 
 test("stock pi's session gives its messages, and says what it lacks", async () => {
