@@ -2,7 +2,7 @@
 import { posix } from "node:path";
 import type { Sign } from "./data.ts";
 import { groupBy } from "./groups.ts";
-import type { Call, Removal, Story } from "./story.ts";
+import { type Call, FILE_TOOLS, type Removal, type Story } from "./story.ts";
 
 interface Seen {
   call: Call;
@@ -11,10 +11,17 @@ interface Seen {
 
 /** A result as short as this told the model nothing that it could miss. */
 const NO_OUTPUT = "(no output)".length;
+const ONE_CAT = /^\s*cat\s+([\w./-]+)\s*$/;
 const TEXT_NOT_FOUND = /could not find/i;
 
+/** Absolute, for a call that takes one file. */
+function fileOf({ tool, subject, cwd }: Call): string | undefined {
+  const path = FILE_TOOLS.includes(tool) ? subject : ONE_CAT.exec(subject)?.[1];
+  return path && posix.resolve("/", cwd, path);
+}
+
 /** Calls with the same key show the same thing. A write shows the file as a read of it would. */
-function keyOf({ tool, subject, file, offset }: Call): string | undefined {
+function keyOf({ tool, subject, offset }: Call, file: string | undefined): string | undefined {
   if (tool === "edit") return undefined;
   return file ? `${offset} ${file}` : `${tool}\n${subject}`;
 }
@@ -47,9 +54,9 @@ class View {
     this.noteMarker(removal);
   }
 
-  show(seen: Seen): void {
-    const { file, result } = seen.call;
-    const key = keyOf(seen.call);
+  show(seen: Seen, file: string | undefined): void {
+    const { result } = seen.call;
+    const key = keyOf(seen.call, file);
     if (key === undefined) return;
     this.latest.set(key, seen);
     if (!file || result?.isError) return;
@@ -58,16 +65,16 @@ class View {
     this.sightsOfFile.set(file, sights);
   }
 
-  signIn(call: Call): Pick<Sign, "kind" | "removedTurn"> | undefined {
+  signIn(call: Call, file: string | undefined): Pick<Sign, "kind" | "removedTurn"> | undefined {
     const marker = this.markerIn(call.subject);
     if (marker) return { kind: "opened marker", removedTurn: marker.turn };
-    if (call.tool === "edit") return this.failedEdit(call);
-    const earlier = call.tool === "write" ? undefined : this.latest.get(keyOf(call) as string);
+    if (call.tool === "edit") return this.failedEdit(call, file);
+    const earlier = call.tool === "write" ? undefined : this.latest.get(keyOf(call, file) as string);
     if (!earlier || !this.gone.has(earlier.call)) return undefined;
-    return { kind: call.file ? "read again" : "ran again", removedTurn: earlier.turn };
+    return { kind: file ? "read again" : "ran again", removedTurn: earlier.turn };
   }
 
-  private failedEdit({ file = "", result }: Call): Pick<Sign, "kind" | "removedTurn"> | undefined {
+  private failedEdit({ result }: Call, file = ""): Pick<Sign, "kind" | "removedTurn"> | undefined {
     if (!result?.isError || !TEXT_NOT_FOUND.test(result.opening)) return undefined;
     const sights = this.sightsOfFile.get(file) ?? [];
     const last = sights.at(-1);
@@ -91,6 +98,7 @@ class View {
 export function signsIn(story: Story): Sign[] | null {
   const { cuts, turns } = story;
   if (cuts.length === 0) return [];
+  if (cuts.every(({ removed }) => removed === null)) return null;
   const cutsAfter = groupBy(cuts, (cut) => cut.afterTurn);
   const view = new View(story);
   for (const removal of story.savedRemovals) view.noteMarker(removal);
@@ -98,9 +106,10 @@ export function signsIn(story: Story): Sign[] | null {
   for (const [before, { calls }] of turns.entries()) {
     for (const removal of (cutsAfter.get(before) ?? []).flatMap(({ removed }) => removed ?? [])) view.remove(removal);
     for (const [at, call] of calls.entries()) {
-      const sign = view.signIn(call);
+      const file = fileOf(call);
+      const sign = view.signIn(call, file);
       if (sign) signs.push({ ...sign, turn: before + 1, call: at });
-      view.show({ call, turn: before + 1 });
+      view.show({ call, turn: before + 1 }, file);
     }
   }
   return signs.length === 0 && cuts.some(({ removed }) => removed === null) ? null : signs;

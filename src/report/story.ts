@@ -1,5 +1,4 @@
 /** A run turn by turn: its calls, what was done to it between them, and what each cut took out of view. */
-import { posix } from "node:path";
 import { partsOf } from "../context/parts.ts";
 import type { Elided } from "../shapes/events.ts";
 import type { AgentMessage } from "../shapes/types.ts";
@@ -11,11 +10,12 @@ export interface Call {
   tool: string;
   /** Its command, its path, or else all its arguments. */
   subject: string;
-  /** Absolute, for a tool that takes one file. */
-  file: string | undefined;
+  /** The work folder, from which a path starts. */
+  cwd: string;
   /** The line that a read starts at. */
   offset: number;
   result: { isError: boolean; chars: number; opening: string } | undefined;
+  resultAt: unknown;
 }
 
 export interface Turn {
@@ -53,8 +53,7 @@ type Place = Pick<Removal, "turn" | "call">;
 
 /** Of a text, where the story is to be shown. */
 const OPENING = 400;
-const FILE_TOOLS = ["read", "write", "edit"];
-const ONE_CAT = /^\s*cat\s+([\w./-]+)\s*$/;
+export const FILE_TOOLS = ["read", "write", "edit"];
 const NOWHERE: Place = { turn: null, call: null };
 
 const textsIn = ({ content }: Fields): string[] =>
@@ -75,6 +74,7 @@ export class Story {
   private readonly turnsBeforeEntry = new Map<string, number>();
   private awaitingPrune: Removal[] | null = null;
   private compactedThrough = 0;
+  private stampedTurns = 0;
 
   /** Without `keepsText`, it holds of a reply or a result only what the signs of damage need. */
   constructor(private readonly keepsText = false) {}
@@ -104,8 +104,6 @@ export class Story {
     const replayed = message.replayed === true;
     const turn = this.turns.push({ words: this.openingOf(message), calls, replayed, startedAt, endedAt });
     this.endTurn(entry?.timestamp);
-    this.byStamp.set(stampOf(message.timestamp, undefined), { turn, call: null });
-    for (const [call, { id }] of calls.entries()) this.byStamp.set(stampOf(message.timestamp, id), { turn, call });
     const placeOf = (id: string | undefined): Place =>
       id === undefined ? { turn, call: null } : { turn, call: calls.findIndex((call) => call.id === id) };
     if (entry) this.index(entry, { ...message, content: blocks }, placeOf);
@@ -120,9 +118,9 @@ export class Story {
     const blocks = listOf(message.content);
     const chars = sumOf(blocks, (block) => textOf(block.text ?? block.data).length);
     call.result = { isError, chars, opening: this.openingOf(message, isError && call.tool === "edit") };
+    call.resultAt = message.timestamp;
     this.endTurn(message.timestamp);
     const place = { turn: this.turns.length, call: at };
-    this.byStamp.set(stampOf(message.timestamp, call.id), place);
     if (entry) this.index(entry, { ...message, content: blocks }, () => place);
   }
 
@@ -145,6 +143,7 @@ export class Story {
   }
 
   pruned(prune: Fields, text: string): void {
+    if (prune.removed) this.stampNewTurns();
     const listed = listOf(prune.removed).map(
       ({ kind, timestamp, toolCallId, chars, path }): Removal => ({
         ...(this.byStamp.get(stampOf(timestamp, toolCallId)) ?? NOWHERE),
@@ -189,6 +188,18 @@ export class Story {
     [this.cwd, this.sessionId] = [cwd, sessionId];
   }
 
+  /** Not as each is read, since most runs have no prune. The last is done again, as its results may have come since. */
+  private stampNewTurns(): void {
+    for (const [at, { startedAt, calls }] of this.turns.slice(this.stampedTurns).entries()) {
+      const turn = this.stampedTurns + at + 1;
+      this.byStamp.set(stampOf(startedAt, undefined), { turn, call: null });
+      for (const [call, { id, resultAt }] of calls.entries()) {
+        for (const time of [startedAt, resultAt]) this.byStamp.set(stampOf(time, id), { turn, call });
+      }
+    }
+    this.stampedTurns = Math.max(0, this.turns.length - 1);
+  }
+
   private removeThrough(through: number): Removal[] {
     const from = this.compactedThrough;
     this.compactedThrough = Math.max(from, through);
@@ -203,14 +214,14 @@ export class Story {
     const [tool, args] = [textOf(name), fieldsOf(given)];
     const command = tool === "bash" ? textOf(args.command) : "";
     const path = FILE_TOOLS.includes(tool) ? textOf(args.path ?? args.file_path) : "";
-    const file = path || ONE_CAT.exec(command)?.[1];
     return {
       id: textOf(id),
       tool,
       subject: command || path || JSON.stringify(args),
-      file: file && posix.resolve("/", this.cwd, file),
+      cwd: this.cwd,
       offset: numberOf(args.offset) || 1,
       result: undefined,
+      resultAt: undefined,
     };
   }
 
