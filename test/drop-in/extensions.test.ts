@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { bash, byEngine, call, ENGINE, scenario, TASK } from "../support/sandbox.ts";
+import { bash, byEngine, call, ON_NEWER, scenario, TASK } from "../support/sandbox.ts";
 import { likeStockPi, onBoth, trusting } from "./oracle.ts";
 import { keysSent, lastRequest, prompts, systemPrompt, textsOf, toolNames } from "./requests.ts";
 
@@ -45,11 +45,9 @@ describe("a TypeScript extension works as in stock pi", () => {
     expect(ours.runs[0].results).toEqual([{ isError: false, text: "Good day, 世界!" }]);
   });
 
-  test("when it imports pi under the newer @earendil-works names", async () => {
+  test.runIf(ON_NEWER)("when it imports pi under the newer @earendil-works names", async () => {
     const ours = await likeStockPi({ script: [GREET] }, (box) =>
-      box.run([...writeGreeter(box, box.stock ? "@mariozechner" : "@earendil-works"), "--greeting=Hi", TASK], {
-        env: { PI_HEADLESS_ENGINE: ENGINE },
-      }),
+      box.run([...writeGreeter(box, "@earendil-works"), "--greeting=Hi", TASK]),
     );
 
     expect(ours.runs[0].results).toEqual([{ isError: false, text: "Hi, 世界." }]);

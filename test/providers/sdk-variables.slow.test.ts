@@ -1,5 +1,6 @@
 /** What the SDKs read from the environment reaches its own vendor, and nobody else. */
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { listen } from "../../scripts/scripted/server.ts";
 import { bash, byEngine, TASK } from "../support/sandbox.ts";
 import { anthropic } from "./apis/anthropic.ts";
 import { bedrock, bedrockOverHttp1 } from "./apis/bedrock.ts";
@@ -39,6 +40,14 @@ test.each([...OWN_APIS, bedrockOverHttp1])("$api: a user's own server gets its k
 
   expect(ambientIn(requests)).toEqual([]);
   for (const { headers } of requests) expect(JSON.stringify(headers)).toContain(api.apiKey ?? "dummy-key");
+});
+
+test("Azure's variable for the address does not take another provider's key elsewhere", async () => {
+  const elsewhere = await listen((_request, response) => response.writeHead(401).end());
+  onTestFinished(elsewhere.close);
+  const api = OWN_APIS.find(({ api }) => api === "azure-openai-responses");
+
+  expect(await requestsOf({ api }, { AZURE_OPENAI_BASE_URL: elsewhere.url })).toHaveLength(2);
 });
 
 test.each([

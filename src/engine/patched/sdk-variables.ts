@@ -7,31 +7,40 @@ import type { Api, Model, SimpleStreamOptions } from "../../shapes/types.ts";
 interface Vendor {
   /** The APIs for which pi uses this vendor's SDK. */
   apis: RegExp;
-  provider: string;
-  host: RegExp;
+  providers: string[];
+  host?: RegExp;
   variables: RegExp;
 }
 
 const VENDORS: Vendor[] = [
-  { apis: /openai/, provider: "openai", host: /(^|\.)openai\.com$/, variables: /^OPENAI_(?!LOG$)/ },
-  { apis: /^anthropic/, provider: "anthropic", host: /(^|\.)anthropic\.com$/, variables: /^ANTHROPIC_(?!LOG$)/ },
+  { apis: /openai/, providers: ["openai"], host: /(^|\.)openai\.com$/, variables: /^OPENAI_(?!LOG$)/ },
+  { apis: /^anthropic/, providers: ["anthropic"], host: /(^|\.)anthropic\.com$/, variables: /^ANTHROPIC_(?!LOG$)/ },
   {
     apis: /^bedrock/,
-    provider: "amazon-bedrock",
+    providers: ["amazon-bedrock"],
     host: /\.(amazonaws\.com(\.cn)?|api\.aws)$/,
     // A signature made with the secret key gives nothing away. These two travel as they are.
     variables: /^AWS_(SESSION_TOKEN|BEARER_TOKEN_BEDROCK)$/,
   },
+  // These outrank a provider's own address, and would take its key elsewhere.
+  {
+    apis: /^azure/,
+    providers: ["azure", "azure-openai-responses"],
+    variables: /^AZURE_OPENAI_(BASE_URL|RESOURCE_NAME)$/,
+  },
 ];
 
-const serves = ({ provider, host }: Vendor, model: Model<Api>): boolean =>
-  model.provider === provider || (URL.canParse(model.baseUrl) && host.test(new URL(model.baseUrl).hostname));
+const serves = ({ providers, host }: Vendor, model: Model<Api>): boolean =>
+  providers.includes(model.provider) ||
+  Boolean(URL.canParse(model.baseUrl) && host?.test(new URL(model.baseUrl).hostname));
 
 /** A variable that holds the key which the user gave this provider is its own. */
 function foreignVariables(model: Model<Api>, apiKey: string | undefined): string[] {
-  const vendor = VENDORS.find(({ apis }) => apis.test(model.api));
-  if (!vendor || serves(vendor, model)) return [];
-  return Object.keys(process.env).filter((name) => vendor.variables.test(name) && process.env[name] !== apiKey);
+  const others = VENDORS.filter((vendor) => vendor.apis.test(model.api) && !serves(vendor, model));
+  const isForeign = (name: string): boolean => others.some(({ variables }) => variables.test(name));
+  return others.length === 0
+    ? []
+    : Object.keys(process.env).filter((name) => isForeign(name) && process.env[name] !== apiKey);
 }
 
 type Start = (model: Model<Api>, context: unknown, options?: SimpleStreamOptions) => unknown;
