@@ -126,6 +126,18 @@ describe("a refusal in unknown words", () => {
     expect(lastStatus(run).window).toSatisfy((tokens) => tokens > 3000 && tokens < 12_000);
   });
 
+  test("a result that only just crosses a hidden limit is not blamed for its content", async () => {
+    let limit = Number.POSITIVE_INFINITY;
+    const box = await reader([...proseTurns(4, 6000), ...proseTurns(1, 45_000)], ({ promptTokens }, turn) => {
+      if (turn === 5 && !Number.isFinite(limit)) limit = promptTokens - 1;
+      return promptTokens > limit ? httpError(400, "Nein") : undefined;
+    });
+    const run = await box.run();
+
+    expectCompleted(run);
+    expect(interventions(run, "diagnosis")).toMatchObject([{ message: "the server refuses the request for its size" }]);
+  });
+
   test("a limit on the number of messages cuts the history, and teaches no window", async () => {
     const box = await reader(proseTurns(10, 2000), ({ body }) =>
       body.messages.length > 16 ? httpError(400, "Nein") : undefined,

@@ -32,7 +32,7 @@ const MOST_REFUSALS = 60;
 const GAPS = [1, 2, 3];
 /** An answer is never a matter of chance, but a refusal can be. So the padded control has to be refused this often. */
 const REFUSALS_FOR_SIZE = 4;
-/** For a repair that keeps meeting some other failure. */
+/** For an experiment whose failure may be chance. */
 const MOST_TRIES = 3;
 
 export class Diagnosis {
@@ -121,8 +121,12 @@ export class Diagnosis {
     if (!withSmallLimit || !(yield* this.isRefused(padded, REFUSALS_FOR_SIZE - 1))) return undefined;
     const lowered = yield* this.firstCure([candidates.lowerLimit(variants.smallLimit)]);
     if (lowered) return lowered;
-    const isCured = yield* this.isTaken(variants.withSmallLimit(variants.unchanged) as Experiment);
-    return isCured ? { cause: { kind: "size", bound: "prompt-and-reply" }, control } : undefined;
+    // Everything points at the sum by now, so one refusal of this is more likely chance.
+    const lowest = variants.withSmallLimit(variants.unchanged) as Experiment;
+    for (let tries = 0; tries < MOST_TRIES; tries++) {
+      if (yield* this.isTaken(lowest)) return { cause: { kind: "size", bound: "prompt-and-reply" }, control };
+    }
+    return undefined;
   }
 
   private async *firstCure(candidates: Candidate[]): Steps<Suspicion | undefined> {

@@ -25,6 +25,8 @@ const SMALL_REPLY = 256;
 /** Padding is more than what it stands for, so that our estimate's error cannot make the request the smaller one. */
 const PADDING_FACTOR = 1.3;
 const PADDING = "This line only stands in for other text. ";
+/** One for each word and the full stop. No tokenizer gives fewer, while our estimate of the line may be too high. */
+const PADDING_TOKENS = 9;
 
 const isReply = ({ role }: AgentMessage): boolean => role === "assistant";
 
@@ -67,7 +69,9 @@ export class Variants {
     const missing = Math.max(0, this.tokensBeyond(base));
     const free = Math.max(0, measured.budget.window - measured.tokens - maxTokens);
     const padding = Math.min(missing * PADDING_FACTOR, missing + free);
-    const words = PADDING.repeat(Math.ceil(padding / measured.state.estimator.ofText(PADDING)));
+    const words = PADDING.repeat(
+      Math.ceil(padding / Math.min(PADDING_TOKENS, measured.state.estimator.ofText(PADDING))),
+    );
     const { context } = base.request;
     return {
       request: withMessages({ ...request, context }, withOwnWords(context.messages, words)),
