@@ -20,12 +20,20 @@ const isContinued = (entry: SessionEntry): boolean =>
     ? NOTES_WITHIN_ANSWER.includes(entry.customType)
     : replyIn(entry)?.stopReason === "length";
 
+/** A shorter text may come twice by chance. */
+const SHORTEST_RESTART = 200;
+
+/** A model that is told to go on may start again instead. */
+const joined = (soFar: string, next: string): string =>
+  soFar.length >= SHORTEST_RESTART && next.length > soFar.length && next.startsWith(soFar) ? next : soFar + next;
+
 /** The text of the reply that ends the branch, after the earlier pieces of an answer that was cut off and continued. */
 export function answerEnding(branch: SessionEntry[]): string {
   const said = branch.filter(isSaid);
   const last = contentText(replyIn(said.pop())?.content ?? [], "\n");
   const pieces = said.slice(said.findLastIndex((entry) => !isContinued(entry)) + 1);
-  return last && `${pieces.map((entry) => contentText(replyIn(entry)?.content ?? [], "")).join("")}${last}\n`;
+  const texts = pieces.map((entry) => contentText(replyIn(entry)?.content ?? [], ""));
+  return last && `${[...texts, last].reduce(joined)}\n`;
 }
 
 /** Passes over whatever follows the model's last reply. */

@@ -2,12 +2,14 @@
 
 import type { Failure } from "../server/failure.ts";
 import type { AttemptResult } from "../shapes/attempt.ts";
+import { contentText } from "../shapes/content.ts";
 import { promptTokensOf } from "../shapes/usage.ts";
 import { makeSendable } from "./calls.ts";
 import { learnFromAnswer } from "./learn.ts";
 import { tryOtherLimitField } from "./limit-field.ts";
 import type { TurnParts } from "./parts.ts";
 import type { PreparedRequest } from "./prepare.ts";
+import { opensCall } from "./text-call.ts";
 import { CUT_BY_SERVER, type FinishCheck, judge, lacksFinish, toolNames, type Verdict } from "./verdict.ts";
 
 /** A server that cuts a prompt to fit leaves at most this many tokens of its window free. */
@@ -54,6 +56,8 @@ export function review(turn: TurnParts, sent: PreparedRequest, result: AttemptRe
   const fieldChanged = result.recordedUsage ? undefined : tryOtherLimitField(turn, sent, result.message);
   for (const message of [mended, fieldChanged])
     if (message) port.emit({ type: "intervention", kind: "repair", message });
-  // The half may be a call that was cut off as text, so the model starts again with room for all of it.
-  return fieldChanged && verdict.kind === "unfinished" && beliefs.limitFieldSwitch?.isOpen ? CUT_BY_SERVER : verdict;
+  if (!fieldChanged || verdict.kind !== "unfinished" || !beliefs.limitFieldSwitch?.isOpen) return verdict;
+  // Half an answer can be continued. Half a call, left as text, has to start again with room for all of it.
+  const isHalfAnswer = verdict.keep && !opensCall(contentText(result.message.content, ""), toolNames(sent.request));
+  return isHalfAnswer ? verdict : CUT_BY_SERVER;
 }

@@ -37,11 +37,15 @@ function namesATool(call: string, tools: string[]): boolean {
   );
 }
 
-/** Whether the text ends in a call of one of these tools. An answer that quotes a call is an answer. */
-export function endsInCall(text: string, tools: string[]): boolean {
-  // Prose may end in a bracket too, but not right after a call's last quote, brace or tag.
-  if (!/(?:[>}]|["'}\])\d]\s*[\])]|\[END_TOOL_REQUEST\])$/.test(text.slice(-NAME_REACH).trimEnd())) return false;
+/** Whether the text opens a call of one of these tools. An answer that quotes a call is an answer. */
+export function opensCall(text: string, tools: string[]): boolean {
   if (tools.includes(BARE_CALL.exec(text)?.[1] ?? "")) return true;
   const openers = [...text.matchAll(OPENER)].slice(-MOST_OPENERS);
   return openers.some(({ index }) => !isQuoted(text.slice(0, index)) && namesATool(text.slice(index), tools));
+}
+
+export function endsInCall(text: string, tools: string[]): boolean {
+  // Prose may end in a bracket too, but not right after a call's last quote, brace or tag.
+  if (!/(?:[>}]|["'}\])\d]\s*[\])]|\[END_TOOL_REQUEST\])$/.test(text.slice(-NAME_REACH).trimEnd())) return false;
+  return opensCall(text, tools);
 }

@@ -24,6 +24,15 @@ test("an answer in four pieces is whole, though a compaction took the first ones
   expect((await box.run([...cut, "--mode", "text", TASK])).stdout).toBe(`${pieces.join("")}\n`);
 });
 
+test("an answer that the model starts again comes once, and one that merely repeats itself is whole", async () => {
+  const line = sample("prose", 400);
+  const script = [`${line} The end.`, line].flatMap((text) => [{ text: line, finish: "length" }, { text }]);
+  const box = await scenario({ script });
+
+  expect((await box.run(["--mode", "text", TASK])).stdout).toBe(`${line} The end.\n`);
+  expect((await box.run(["--mode", "text", TASK])).stdout).toBe(`${line}${line}\n`);
+});
+
 test("a reply that was cut off before a tool call is no piece of the answer", async () => {
   const box = await scenario({ script: [{ text: "First I", finish: "length" }, bash("true"), { text: "Three." }] });
 

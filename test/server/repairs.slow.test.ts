@@ -210,6 +210,19 @@ describe("a reply that is cut far below our limit", () => {
     expect(fieldsIn(box)).toEqual(["max_completion_tokens", "max_tokens"]);
   });
 
+  test("is continued if it is half an answer, and started again if it is half a call", async () => {
+    const halfCall = `<tool_call>{"name": "write", "arguments": {"path": "a.txt", "content": "${LONG}`;
+    for (const [half, answer] of [
+      [LONG, `${LONG} The end.\n`],
+      [halfCall, " The end.\n"],
+    ]) {
+      const box = await scenario({ script: [{ text: half, finish: "length" }, { text: " The end." }] });
+
+      expect((await box.run(["--mode", "text", TASK])).stdout).toBe(answer);
+      expect(fieldsIn(box)).toEqual(["max_completion_tokens", "max_tokens"]);
+    }
+  });
+
   test("goes back to the first field where that does not help", async () => {
     const box = await writing(() => 1024);
     const run = await box.run();
