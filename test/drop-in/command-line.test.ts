@@ -103,7 +103,7 @@ describe("a usage error exits 1 with its cause, before any event or request", ()
 
 // The options are those of util-linux's `script`, which gives the command a terminal.
 test.runIf(process.platform === "linux")("in a terminal, a run without --print is refused", async () => {
-  const box = await scenario({ script: [] });
+  const box = await scenario({ script: [], model: { contextWindow: 128_000 } });
   const env = { ...box.env, NODE: process.env.TEST_NODE ?? process.execPath, PROGRAM: box.program };
   const inTerminal = (flags) =>
     new Promise((resolve) => {

@@ -3,27 +3,34 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { expectCompleted, expectRefused } from "../faults/support/endings.ts";
 import { until } from "../faults/support/processes.ts";
-import { jsonLines, scenario, TASK } from "../support/sandbox.ts";
+import { jsonLines, ON_NEWER, scenario, TASK } from "../support/sandbox.ts";
 import { prompts } from "./requests.ts";
 
 const fileOf = (box, id) => box.sessionFiles().find((file) => file.endsWith(`_${id}.jsonl`));
 
 test("--session-id starts the session of exactly that id and folder, then goes on with it", async () => {
   const box = await scenario({ script: [] });
-  const first = await box.run(["--session-id", "job-1", "--name", " Two\nlines ", "one"]);
+  const first = await box.run(["--session-id", "job-1", "one"]);
   await box.run(["--session-id", "job-10", "another job"]);
-  const second = await box.run(["--session-id", "job-1", "-n", "Renamed", "two"]);
+  const second = await box.run(["--session-id", "job-1", "two"]);
 
   expect(first.stderr).toMatch(/no session with the id 'job-1'/);
   expect([first.events[0].id, second.events[0].id, second.stderr]).toEqual(["job-1", "job-1", ""]);
   expect(prompts(box)).toEqual(["one", "two"]);
-  const named = jsonLines(box.read(fileOf(box, "job-1"))).filter(({ type }) => type === "session_info");
-  expect(named.map(({ name }) => name)).toEqual(["Two lines", "Renamed"]);
 
   const cwd = join(box.root, "another");
   mkdirSync(cwd);
   await box.run(["--session-id", "job-1", "another folder"], { spawn: { cwd } });
   expect(prompts(box)).toEqual(["another folder"]);
+});
+
+test.runIf(ON_NEWER)("--name names a session, and renames it", async () => {
+  const box = await scenario({ script: [] });
+  await box.run(["--session-id", "job", "--name", " Two\nlines ", "one"]);
+  await box.run(["--session-id", "job", "-n", "Renamed", "two"]);
+
+  const named = jsonLines(box.read(fileOf(box, "job"))).filter(({ type }) => type === "session_info");
+  expect(named.map(({ name }) => name)).toEqual(["Two lines", "Renamed"]);
 });
 
 test("--session-id names a fork, and a session that is not kept", async () => {

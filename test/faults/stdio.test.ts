@@ -102,7 +102,7 @@ describe("a stdout that cannot be written", () => {
   test("fails a run that had finished, even if only the end of its answer is lost", async () => {
     const answer = "word ".repeat(2000);
     const box = await scenario({ script: () => ({ text: answer }) });
-    const asText = ["--mode", "text", "--no-session", TASK];
+    const asText = ["--mode", "text", "--no-session", "--context-window", "128000", TASK];
 
     expect(await inShell(box, '"$@" > /dev/full', asText)).toEqual({ code: 1, stderr: expect.stringMatching(/disk/) });
     expect(await inShell(box, 'ulimit -f 1; "$@" > answer', asText)).toEqual({

@@ -23,7 +23,7 @@ test("each turn is one line, and the model's text stays text", async () => {
   const lines = run.stderr.trimEnd().split("\n");
   expect(lines.map((line) => line.replace("pi-headless: ", "").split(" | ")[0])).toEqual([
     "turn 1: bash echo fine # ]0;title 2J -> ok",
-    expect.stringMatching(/^retry 1 in .* Loading model/),
+    expect.stringMatching(/^retry 1 in .*503.*Loading model/),
     expect.stringMatching(/^turn 2: bash echo x+ \[redacted.* -> exited with code 3$/),
     expect.stringMatching(/^turn 3: read missing.txt -> error: .*(ENOENT|not found)/),
     "turn 4: answer: [2JThree dates.",
