@@ -34,4 +34,12 @@ function requireChunk(specifier: string): unknown {
   return chunk === undefined ? require(specifier) : host.load(chunk);
 }
 
+// Libraries ask for the work folder as they load, before any code of ours could say what is wrong.
+try {
+  process.cwd();
+} catch {
+  process.stderr.write("pi-headless: the work folder is gone; start in one that exists\n");
+  process.exit(1);
+}
+
 host.load("main");

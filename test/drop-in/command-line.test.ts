@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -102,6 +102,14 @@ describe("a usage error exits 1 with its cause, before any event or request", ()
 });
 
 // The options are those of util-linux's `script`, which gives the command a terminal.
+test("a start in a work folder that is gone says so", async () => {
+  const box = await scenario({ script: [] });
+  const command = ["-c", 'mkdir gone && cd gone && rmdir ../gone && exec "$@"', "sh", process.execPath, box.program];
+  const { status, stderr } = spawnSync("sh", [...command, ...box.flags, "hello"], { cwd: box.work, env: box.env });
+
+  expect([status, String(stderr)]).toEqual([1, "pi-headless: the work folder is gone; start in one that exists\n"]);
+});
+
 test.runIf(process.platform === "linux")("in a terminal, a run without --print is refused", async () => {
   const box = await scenario({ script: [], model: { contextWindow: 128_000 } });
   const env = { ...box.env, NODE: process.env.TEST_NODE ?? process.execPath, PROGRAM: box.program };
