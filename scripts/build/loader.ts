@@ -34,12 +34,18 @@ function requireChunk(specifier: string): unknown {
   return chunk === undefined ? require(specifier) : host.load(chunk);
 }
 
-// Libraries ask for the work folder as they load, before any code of ours could say what is wrong.
+/** For what would break the chunks as they load, before any of them could say what is wrong. */
+function refuse(reason: string): never {
+  process.stderr.write(`pi-headless: ${reason}\n`);
+  process.exit(1);
+}
+
+const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
+if (major < 20 || (major === 20 && minor < 3)) refuse(`Node ${major}.${minor} is too old; 20.3 or newer is needed`);
 try {
   process.cwd();
 } catch {
-  process.stderr.write("pi-headless: the work folder is gone; start in one that exists\n");
-  process.exit(1);
+  refuse("the work folder is gone; start in one that exists");
 }
 
 host.load("main");

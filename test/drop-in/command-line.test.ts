@@ -102,6 +102,19 @@ describe("a usage error exits 1 with its cause, before any event or request", ()
 });
 
 // The options are those of util-linux's `script`, which gives the command a terminal.
+test.for([
+  ["18.20.8", "pi-headless: Node 18.20 is too old; 20.3 or newer is needed\n"],
+  ["20.2.0", "pi-headless: Node 20.2 is too old; 20.3 or newer is needed\n"],
+  ["20.3.0", ""],
+  ["22.0.0", ""],
+])("a Node that calls itself %s is refused only if that is too old", async ([value, stderr]) => {
+  const box = await scenario({ script: [] });
+  box.write("version.cjs", `Object.defineProperty(process.versions, "node", { value: "${value}" });`);
+  const run = await box.exec(["--version"], { env: { NODE_OPTIONS: "--require ./version.cjs" } });
+
+  expect([run.code, run.stderr]).toEqual([stderr ? 1 : 0, stderr]);
+});
+
 test("a start in a work folder that is gone says so", async () => {
   const box = await scenario({ script: [] });
   const command = ["-c", 'mkdir gone && cd gone && rmdir ../gone && exec "$@"', "sh", process.execPath, box.program];

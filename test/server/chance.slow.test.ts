@@ -8,6 +8,7 @@ import { TASK } from "../support/sandbox.ts";
 import { callIdsIn, imagesIn, lastStatus, PIXEL, reader, resultsIn, textIn, UNCUT } from "./support.ts";
 
 const RUNS = Number(process.env.CHANCE_RUNS ?? 200);
+const LONGER_RUNS = Math.max(10, RUNS / 20);
 const seeds = (count) => Array.from({ length: Math.ceil(count) }, (_, seed) => seed);
 const WINDOW = 262_144;
 const NO_WAITS = { settings: { retry: { baseDelayMs: 0 } } };
@@ -136,7 +137,7 @@ const CAUSES = {
 };
 const CAUSE_NAMES = Object.keys(CAUSES);
 
-test.for(seeds(RUNS / 20).map((seed) => [CAUSE_NAMES[seed % CAUSE_NAMES.length], seed]))(
+test.for(seeds(LONGER_RUNS).map((seed) => [CAUSE_NAMES[seed % CAUSE_NAMES.length], seed]))(
   "%s that is refused in meaningless words costs no window and no innocent result (seed %i)",
   async ([name, seed]) => {
     const random = seeded(seed);
@@ -178,7 +179,7 @@ test.for(seeds(RUNS / 20).map((seed) => [CAUSE_NAMES[seed % CAUSE_NAMES.length],
   },
 );
 
-test.each(seeds(RUNS / 20))(
+test.each(seeds(LONGER_RUNS))(
   "a hidden size limit is found, and more than half of it is used (seed %i)",
   async (seed) => {
     const random = seeded(seed);

@@ -105,7 +105,7 @@ class PiHeadlessOptions(PiOptions, RunnerOptions):
     replay: Annotated[Path, AfterValidator(replayable_trial)] | None = _option(
         "A trial's folder, whose replies are taken and whose commands are run again."
     )
-    node_binary: HostFile | None = _option("A Node 20+ executable to upload, built for the image.")
+    node_binary: HostFile | None = _option("A Node 20.3+ executable to upload, built for the image.")
     bundle: HostFile | None = _option("A pi-headless.cjs to upload in place of the package's own.")
 
     @model_validator(mode="after")
