@@ -24,6 +24,9 @@ const ONCE = [
   "test/drop-in/grammar.test.ts",
 ];
 
+/** Each install from git fetches the build tools and builds. */
+const INSTALLS = ["test/package/install.slow.test.ts"];
+
 /** What only the newer pi has. */
 const NEWER_ONLY = ["test/newer/**"];
 
@@ -46,7 +49,8 @@ export default defineConfig({
     hookTimeout: 120_000,
     projects: [
       project("main", { include: ALL, exclude: [...outside, ...SLOW, ...NEWER_ONLY] }),
-      project("slow", { include: SLOW, exclude: outside, ...needsNode24 }),
+      project("slow", { include: SLOW, exclude: [...outside, ...INSTALLS], ...needsNode24 }),
+      project("installs", { include: INSTALLS }),
       project("newer", {
         include: ALL,
         exclude: [...outside, ...ONCE],
