@@ -1,4 +1,5 @@
 import { mkdirSync, readdirSync, utimesSync } from "node:fs";
+import { constants, setPriority } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { modelsFor } from "../../scripts/scripted/server.ts";
@@ -56,7 +57,13 @@ describe("the run has its settings", () => {
     const contents = () => readdirSync(box.agentDir).map((name) => [name, box.read(join(box.agentDir, name))]);
     const before = contents();
     const args = [...JSON_MODE, "--session-dir", box.sessions, TASK];
-    const runs = await Promise.all(Array.from({ length: 32 }, () => box.exec(args)));
+    const started = Array.from({ length: 32 }, () => {
+      const { child, done } = box.start(args);
+      // So many would starve another file's run past its deadline.
+      setPriority(child.pid, constants.priority.PRIORITY_LOW);
+      return done;
+    });
+    const runs = await Promise.all(started);
 
     for (const run of runs) expectConfigured(box, run);
     expect(box.sessionFiles()).toHaveLength(32);

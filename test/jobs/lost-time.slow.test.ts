@@ -93,11 +93,11 @@ test("a slow server, a model that thinks or errs, and one brief fault still end 
 });
 
 test("lost time fails no run that finishes, and a healthy run loses none", async () => {
-  const box = await scenario({ script: [httpError(429, "Slow down", { "retry-after": "1" }), bash("true")] });
-  const [faulty, healthy] = [await box.run(["--deadline", "9", TASK]), await box.run()];
+  const box = await scenario({ script: [httpError(429, "Slow down", { "retry-after": "3" }), bash("true")] });
+  const [faulty, healthy] = [await box.run(["--deadline", "29", TASK]), await box.run()];
 
   expectCompleted(faulty);
-  expect(faulty.settled.totals.lostSeconds).toBeGreaterThan(0.95);
+  expect(faulty.settled.totals.lostSeconds).toBeGreaterThan(2.9);
   expect(healthy.settled.totals.lostSeconds).toBe(0);
 });
 
