@@ -7,12 +7,14 @@ const OUTSIDE_SUITES = ["real", "harbor"];
 /** Tests that need the registry or a browser, start stock pi many times, or take long. */
 const SLOW = [
   "test/**/*.slow.test.ts",
-  "test/drop-in/{command-line,extensions,grammar,models,packages,proxy,resources,runs,sessions}.test.ts",
+  "test/context/window.test.ts",
+  "test/drop-in/{command-line,extensions,grammar,models,output,packages,proxy,resources,runs,sessions}.test.ts",
   "test/drop-in/session-id.test.ts",
   "test/engine/choice.test.ts",
-  "test/faults/{commands,config,extensions,input-limits,other-apis,retries,sessions,shared-sessions,stdio,stopping}.test.ts",
+  "test/faults/{commands,config,extensions,input-limits,other-apis,refusals,retries,sessions,shared-sessions,stdio,stopping}.test.ts",
   "test/providers/{edited-history,faults,healthy,strict-servers}.test.ts",
-  "test/report/{input,real-runs}.test.ts",
+  "test/report/{input,real-runs,statistics,stratified}.test.ts",
+  "test/server/beliefs.test.ts",
 ];
 
 /** Tests that start no engine, or choose their own, and so run once. Every other file runs on both engines. */
