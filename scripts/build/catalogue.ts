@@ -5,7 +5,7 @@ import { ProviderCompatSchema } from "@earendil-works/pi-ai/providers/compat-sch
 import { getModels, getProviders, type KnownProvider } from "@mariozechner/pi-ai";
 import { ModelsJsonSchemas } from "earendil-dist/core/model-config.js";
 import { createLlamaProvider } from "earendil-dist/extensions/llama/provider.js";
-import type { CatalogueIndex, ProviderIndex } from "../../src/engine/newer/index.ts";
+import type { CatalogueIndex, ProviderIndex } from "../../src/engine/choice/catalogue-index.ts";
 
 const providers: Provider[] = [...builtinProviders(), createLlamaProvider().provider];
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Plugin } from "esbuild";
 import { type Bundling, chunkName, THEME } from "../../src/engine/bundling.ts";
-import { CATALOGUE_INDEX } from "../../src/engine/newer/index.ts";
+import { CATALOGUE_INDEX } from "../../src/engine/choice/catalogue-index.ts";
 import { asJson, catalogueIndex, repricedModels } from "./catalogue.ts";
 import { ENGINES } from "./engines.ts";
 import { distOf, findLazyImports, type LazyImport } from "./lazy-imports.ts";

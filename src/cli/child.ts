@@ -3,7 +3,7 @@ import type { CommandLine } from "../config/command-line.ts";
 import { inherit, readParentRun, withoutParentsVariables } from "../config/parent-run.ts";
 import { AGENT_DIR_VARIABLE } from "../config/paths.ts";
 import { PARENT_VARIABLE } from "../config/task-environment.ts";
-import { keepSecretVariables } from "../output/secrets.ts";
+import { keepSecretVariables } from "../keys/secrets.ts";
 import { scopedFetch } from "../transport/scope.ts";
 import { parseCommandLine } from "./parse.ts";
 

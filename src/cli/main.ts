@@ -4,9 +4,9 @@ import { type CommandLine, commaList, isToolModifier } from "../config/command-l
 import { OLDER_PI } from "../config/engines.ts";
 import { flagName } from "../config/options.ts";
 import { PARENT_VARIABLE } from "../config/task-environment.ts";
-import { chooseEngine } from "../engine/choice.ts";
-import { actAsPi, useAgentDir } from "../engine/process.ts";
-import { keepSecret, keepSecretVariables } from "../output/secrets.ts";
+import { chooseEngine } from "../engine/choice/choice.ts";
+import { actAsPi, useAgentDir } from "../engine/startup/process.ts";
+import { keepSecret, keepSecretVariables } from "../keys/secrets.ts";
 import { captureStreams, drained, say, warn, writeOut, writeProgress } from "../output/streams.ts";
 import { run } from "../run/run.ts";
 import { scopedFetch } from "../transport/scope.ts";

@@ -5,10 +5,10 @@ import { NEWER_PI, OLDER_PI } from "../config/engines.ts";
 import { captureStreams, writeOut } from "../output/streams.ts";
 import type { Api, ExtensionFlag, Model } from "../shapes/types.ts";
 import { UsageError } from "../util/errors.ts";
-import { chooseEngine } from "./choice.ts";
+import { chooseEngine } from "./choice/choice.ts";
 import { loadPi } from "./load.ts";
-import { showServedModels } from "./own-server.ts";
-import { createServices, START_FOLDER } from "./services.ts";
+import { showServedModels } from "./models/own-server.ts";
+import { createServices, START_FOLDER } from "./startup/services.ts";
 
 export async function extensionFlags(commandLine: CommandLine, engine: string): Promise<ExtensionFlag[]> {
   // Help must not depend on a sound configuration.

@@ -18,8 +18,8 @@ import type {
 import type { CommandLine, Prompt } from "../config/command-line.ts";
 import type { Emit } from "../shapes/events.ts";
 import type { Api, ImageContent, Model, PiTools } from "../shapes/types.ts";
-import type { ModelsFile } from "./models-file.ts";
-import type { SessionPort } from "./session-port.ts";
+import type { SessionPort } from "./loop/session-port.ts";
+import type { ModelsFile } from "./models/models-file.ts";
 
 export interface ScopedModel {
   model: Model<Api>;

@@ -1,9 +1,9 @@
 /** Reads `mcp.json`, in the newer pi's format with two additions: `"type": "sse"` and `"required"`. */
 import { readFileSync } from "node:fs";
 import { readConfigFile } from "../config/config-file.ts";
+import { keepEntrySecret } from "../keys/mcp-entries.ts";
 import { warn } from "../output/streams.ts";
 import { messageOf } from "../util/errors.ts";
-import { keepEntrySecret } from "./secrets.ts";
 
 export const STATELESS_PROTOCOL = "2026-07-28";
 

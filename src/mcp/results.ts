@@ -1,8 +1,8 @@
 /** What the model sees of a tool's result: text of a bounded size, images that providers take, and paths to the rest. */
 
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
+import { writeScratchFile } from "../keys/files.ts";
 import { newLogPath } from "../output/command-log.ts";
-import { writeScratchFile } from "../output/key-files.ts";
 import { contentText } from "../shapes/content.ts";
 import type { ImageContent, TextContent } from "../shapes/types.ts";
 

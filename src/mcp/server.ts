@@ -11,7 +11,7 @@ import {
   SseError,
   type Tool,
 } from "@modelcontextprotocol/client";
-import { redactError } from "../output/secrets.ts";
+import { redactError } from "../keys/secrets.ts";
 import { warn } from "../output/streams.ts";
 import { messageOf } from "../util/errors.ts";
 import { oneLine } from "../util/text.ts";

@@ -13,7 +13,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { taskEnvironment } from "../config/task-environment.ts";
-import { redact } from "../output/secrets.ts";
+import { redact } from "../keys/secrets.ts";
 import { within } from "../util/async.ts";
 import type { Watcher } from "./watcher.ts";
 

@@ -1,7 +1,7 @@
 /** Fills in a server's `env` and `headers`, and has the credentials among them redacted. */
 import { exec } from "node:child_process";
 import { promisify } from "node:util";
-import { keepValueSecret } from "./secrets.ts";
+import { keepValueSecret } from "../keys/mcp-entries.ts";
 
 const COMMAND_TIMEOUT_MS = 10_000;
 const REFERENCE = /\$(?:([$!])|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})/g;

@@ -1,8 +1,8 @@
 import { appendFileSync } from "node:fs";
 import { Writable } from "node:stream";
+import { watchChunks } from "../keys/files.ts";
 import { messageOf } from "../util/errors.ts";
 import { MEGABYTE } from "../util/text.ts";
-import { watchChunks } from "./key-files.ts";
 import { scratchPath } from "./scratch.ts";
 
 /** The most of one command's output that is kept on disk. */

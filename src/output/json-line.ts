@@ -1,7 +1,7 @@
 import { configure } from "safe-stable-stringify";
+import { type Found, replaceFound } from "../keys/finder.ts";
+import { REDACTED, secrets } from "../keys/secrets.ts";
 import { unicodeEscape } from "../util/text.ts";
-import { type Found, replaceFound } from "./key-finder.ts";
-import { REDACTED, secrets } from "./secrets.ts";
 
 /** JSON allows these raw, but Python's `splitlines()` breaks a line at them. */
 const LINE_SEPARATORS = /[\u0085\u2028\u2029]/g;

@@ -1,12 +1,12 @@
 /** --progress: a line on stderr for each turn, and for each long wait. Retries and prunes have theirs in any run. */
 
+import { redact } from "../keys/secrets.ts";
 import { contentText } from "../shapes/content.ts";
 import type { ContextStatusEvent, RunEvent, Totals } from "../shapes/events.ts";
 import { hasFailed } from "../shapes/replies.ts";
 import type { AssistantMessage, ToolCall, ToolResultMessage } from "../shapes/types.ts";
 import { oneLine } from "../util/text.ts";
 import { compact, dollars, duration } from "./format.ts";
-import { redact } from "./secrets.ts";
 import { say } from "./streams.ts";
 
 const LONGEST_EXCERPT = 80;

@@ -3,8 +3,8 @@
  * one pipe, and Node would let stderr overtake the rest of a half-written line.
  */
 import { fstatSync, writeFileSync } from "node:fs";
+import { redact } from "../keys/secrets.ts";
 import { oneLine } from "../util/text.ts";
-import { redact } from "./secrets.ts";
 
 type Channel = "stdout" | "stderr";
 

@@ -1,10 +1,10 @@
 import type { UpdateMode } from "../config/options.ts";
+import { SplitKeyJoiner } from "../keys/split-keys.ts";
 import type { Emit, RunEvent } from "../shapes/events.ts";
 import type { SessionHeader } from "../shapes/types.ts";
 import { lastChars } from "../util/text.ts";
 import { jsonLine, safeJson } from "./json-line.ts";
 import { OpenEvents } from "./open-events.ts";
-import { SplitKeyJoiner } from "./split-keys.ts";
 import { say, writeOut, writeOutLazily } from "./streams.ts";
 import { count, emptyTotals } from "./totals.ts";
 import { UpdateMerger } from "./updates.ts";

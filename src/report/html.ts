@@ -7,7 +7,7 @@ import chartStyle from "text:uplot/dist/uPlot.min.css";
 import chartLicence from "text:uplot/LICENSE";
 import { messageOf, UsageError } from "../util/errors.ts";
 import type { Report } from "./data.ts";
-import { jsonInScript } from "./escape.ts";
+import { jsonInScript } from "./text/escape.ts";
 
 function renderPage(report: Report): string {
   const scriptHash = createHash("sha256").update(script).digest("base64");

@@ -1,19 +1,19 @@
 /** `--report`: find the runs, read each, then print the table and write the page. */
 
-import { keepSecretVariables } from "../output/secrets.ts";
+import { keepSecretVariables } from "../keys/secrets.ts";
 import { drained } from "../output/streams.ts";
 import { UsageError } from "../util/errors.ts";
 import type { Report } from "./data.ts";
-import { differences } from "./differences.ts";
-import { jsonLine, printable } from "./escape.ts";
-import { findSources, nothingToRead, type Source } from "./find.ts";
 import { checkPagePath, writePage } from "./html.ts";
-import { compare, groupIntoJobs } from "./jobs.ts";
-import { startProgress } from "./progress.ts";
-import { Story } from "./story.ts";
-import { renderText, reportSections } from "./terminal.ts";
-import { type Reading, readTrial } from "./trial.ts";
-import { tell, tellingSections } from "./turns.ts";
+import { findSources, nothingToRead, type Source } from "./read/find.ts";
+import { Story } from "./read/story.ts";
+import { type Reading, readTrial } from "./read/trial.ts";
+import { differences } from "./statistics/differences.ts";
+import { compare, groupIntoJobs } from "./statistics/jobs.ts";
+import { jsonLine, printable } from "./text/escape.ts";
+import { startProgress } from "./text/progress.ts";
+import { renderText, reportSections } from "./text/terminal.ts";
+import { tell, tellingSections } from "./text/turns.ts";
 
 export interface ReportRequest {
   paths: string[];

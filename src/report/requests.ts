@@ -1,5 +1,5 @@
 /** `--show-request`: what the model was sent at a turn. */
-import { type HistoryReader, loadHistoryReader } from "../engine/saved-history.ts";
+import { type HistoryReader, loadHistoryReader } from "../engine/sessions/saved-history.ts";
 import { branchTo, withoutHeader } from "../session/branch.ts";
 import { readSessionFacts } from "../session/facts.ts";
 import { readHeader } from "../session/find.ts";
@@ -9,12 +9,12 @@ import { savedSetup } from "../shapes/saved.ts";
 import type { AssistantMessage, Message, SessionEntry } from "../shapes/types.ts";
 import { type RebuiltRequest, rebuildRequest } from "../turn/rebuilt-request.ts";
 import { messageOf, UsageError } from "../util/errors.ts";
-import { jsonLine, printable } from "./escape.ts";
-import { withoutKeys } from "./fields.ts";
-import type { Source } from "./find.ts";
-import { counted } from "./format.ts";
-import { readResult, TRANSCRIPT } from "./harbor.ts";
-import { candidateLogs } from "./trial.ts";
+import { withoutKeys } from "./read/fields.ts";
+import type { Source } from "./read/find.ts";
+import { readResult, TRANSCRIPT } from "./read/harbor.ts";
+import { candidateLogs } from "./read/trial.ts";
+import { jsonLine, printable } from "./text/escape.ts";
+import { counted } from "./text/format.ts";
 
 /** What `--show-request N --mode json` prints. */
 export interface ShownRequest extends RebuiltRequest {

@@ -3,13 +3,13 @@
 import { type CommandLine, isWholeReplay, type Prompt } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
 import { PARENT_VARIABLE } from "../config/task-environment.ts";
-import { chooseEngine } from "../engine/choice.ts";
+import { chooseEngine } from "../engine/choice/choice.ts";
 import { loadEngine } from "../engine/load.ts";
-import { loginsSaved } from "../engine/logins.ts";
+import { loginsSaved } from "../engine/models/logins.ts";
 import { beforeExtension, onFirstExtension } from "../engine/patched/extension-calls.ts";
 import type { Attachments } from "../engine/port.ts";
+import { redact } from "../keys/secrets.ts";
 import { Mcp } from "../mcp/mcp.ts";
-import { redact } from "../output/secrets.ts";
 import { drained, endErrLine, flushNow, say, seal, warn, writeOut } from "../output/streams.ts";
 import { Transcript } from "../output/transcript.ts";
 import { type AgentSettledEvent, SETTLED_ENTRY } from "../shapes/events.ts";

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { appendFileSync, mkdirSync, readFileSync, renameSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { entryLine } from "../keys/placeholders.ts";
 import { warn } from "../output/streams.ts";
 import { JOB_ENTRY } from "../shapes/events.ts";
 import type { FileEntry, SessionHeader } from "../shapes/types.ts";
 import { messageOf } from "../util/errors.ts";
 import type { Claim } from "./claim.ts";
 import { fileNameOf } from "./find.ts";
-import { entryLine } from "./keys.ts";
 import { parseEntry, sizeWhenRead } from "./reader.ts";
 
 const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;

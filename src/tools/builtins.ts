@@ -1,6 +1,6 @@
+import { lookalike, namedPath } from "../config/named-path.ts";
 import type { Emit } from "../shapes/events.ts";
 import type { ToolDefinition, ToolSettings } from "../shapes/types.ts";
-import { lookalike, namedPath } from "../util/named-path.ts";
 import { prepareArguments } from "./arguments.ts";
 import { safeBash } from "./bash.ts";
 import { safeEdit, safeRead, safeWrite } from "./files.ts";

@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { closeSync, fstatSync, ftruncateSync, openSync, readSync, writeSync } from "node:fs";
 import { devNull } from "node:os";
 import type { Readable } from "node:stream";
+import { watchGrowingFile } from "../keys/files.ts";
 import { LOG_LIMIT, newLogPath } from "../output/command-log.ts";
-import { watchGrowingFile } from "../output/key-files.ts";
 import { within } from "../util/async.ts";
 
 const SIZE_CHECK_MS = 50;

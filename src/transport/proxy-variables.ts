@@ -1,6 +1,6 @@
 /** Which proxy the environment names for an address, by curl's rules. */
 import { BlockList, isIP } from "node:net";
-import { keepSecret } from "../output/secrets.ts";
+import { keepSecret } from "../keys/secrets.ts";
 import { UsageError } from "../util/errors.ts";
 
 const FOR_HTTP = ["http_proxy", "HTTP_PROXY"];

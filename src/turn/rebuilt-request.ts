@@ -4,7 +4,7 @@ import { Outgoing } from "../context/outgoing.ts";
 import { isSystemUpdate } from "../context/own-words.ts";
 import { restoreEdit, type SavedEdit } from "../context/saved-edits.ts";
 import { promptsOf } from "../context/session-prompts.ts";
-import type { HistoryReader, SavedHistory } from "../engine/saved-history.ts";
+import type { HistoryReader, SavedHistory } from "../engine/sessions/saved-history.ts";
 import { type Elided, ENGINE_ENTRY, PRUNE_ENTRY } from "../shapes/events.ts";
 import { CUT_ENTRY, type RunStart, type SavedSetup, SETUP_ENTRY, START_ENTRY, savedData } from "../shapes/saved.ts";
 import type { AgentMessage, Api, Context, Message, Model, SessionEntry } from "../shapes/types.ts";

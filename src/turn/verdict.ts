@@ -1,6 +1,6 @@
 /** Tells a whole reply from a broken one. */
 
-import { redactError } from "../output/secrets.ts";
+import { redactError } from "../keys/secrets.ts";
 import { classify, type Failure } from "../server/failure.ts";
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import { contentText } from "../shapes/content.ts";

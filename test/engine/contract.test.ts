@@ -5,7 +5,7 @@
 import * as older from "@mariozechner/pi-coding-agent";
 import { expect, test } from "vitest";
 import * as newer from "../../node_modules/@earendil-works/pi-coding-agent/dist/core/session-manager.js";
-import { wrap } from "../../src/engine/internals.ts";
+import { wrap } from "../../src/engine/loop/internals.ts";
 
 test("a method that pi lacks is an error as it is wrapped, and one that it has keeps its owner", () => {
   const owner = {

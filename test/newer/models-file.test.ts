@@ -1,7 +1,7 @@
 /** The keys that the newer pi added to models.json, on a user's own server. */
 import { afterEach, expect, test, vi } from "vitest";
 import { sample } from "../../scripts/scripted/samples.ts";
-import { variableFor } from "../../src/engine/models-file.ts";
+import { variableFor } from "../../src/engine/models/models-file.ts";
 import { stripedPng } from "../drop-in/images.ts";
 import { anthropic } from "../providers/apis/anthropic.ts";
 import { openAiCompletions as api } from "../providers/apis/chat.ts";

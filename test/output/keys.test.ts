@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { clipText } from "../../src/context/elide.ts";
+import { entryLine, restoreKeys } from "../../src/keys/placeholders.ts";
+import { keepSecret, redact } from "../../src/keys/secrets.ts";
+import { SplitKeyJoiner } from "../../src/keys/split-keys.ts";
 import { safeJson } from "../../src/output/json-line.ts";
-import { keepSecret, redact } from "../../src/output/secrets.ts";
-import { SplitKeyJoiner } from "../../src/output/split-keys.ts";
-import { entryLine, restoreKeys } from "../../src/session/keys.ts";
 import { oneLine } from "../../src/util/text.ts";
 
 const START = "sk-ant-api03-";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { differingSettings } from "../../src/report/settings.ts";
+import { differingSettings } from "../../src/report/statistics/settings.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { FINISHED, phase, report, UNPRICED, writeJob, writeTrial } from "./logs.ts";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { between, pick, seeded } from "../../scripts/scripted/samples.ts";
-import { differenceInterval, passAt, passRateInterval } from "../../src/report/statistics.ts";
+import { differenceInterval, passAt, passRateInterval } from "../../src/report/statistics/intervals.ts";
 import { BENCHMARKS, FIFTEEN_POINTS, ROUNDS, runTask, tallies, tally, times, truth } from "./benchmarks.ts";
 
 const near = (interval) => interval.map((end) => expect.closeTo(end, 9));

@@ -4,7 +4,7 @@ import type { InlineExtension } from "@earendil-works/pi-coding-agent";
 import type { CommandLine } from "../../config/command-line.ts";
 import { readConfigFile } from "../../config/config-file.ts";
 import { inAgentDir, inProjectDir } from "../../config/paths.ts";
-import type { Settings } from "../settings.ts";
+import type { Settings } from "../startup/settings.ts";
 
 const LLAMA = "llama.cpp";
 

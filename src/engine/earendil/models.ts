@@ -10,11 +10,11 @@ import { ModelRuntime } from "earendil-dist/core/model-runtime.js";
 import { InMemoryCodingAgentModelsStore } from "earendil-dist/core/models-store.js";
 import { readConfigFile } from "../../config/config-file.ts";
 import { inAgentDir } from "../../config/paths.ts";
-import { keepSecret, keepSecretHeaders, keepSecretVariables } from "../../output/secrets.ts";
+import { keepSecret, keepSecretHeaders, keepSecretVariables } from "../../keys/secrets.ts";
 import { warn } from "../../output/streams.ts";
-import { wrap } from "../internals.ts";
-import { savedBeforeExit } from "../logins.ts";
-import { readModelsFile } from "../models-file.ts";
+import { wrap } from "../loop/internals.ts";
+import { savedBeforeExit } from "../models/logins.ts";
+import { readModelsFile } from "../models/models-file.ts";
 import type { Models } from "../pi.ts";
 import { forPi, forPort } from "./shapes.ts";
 

@@ -17,8 +17,8 @@ import { migrateAuthToAuthJson, runMigrations } from "earendil-dist/migrations.j
 import { type ImageResizeOptions, resizeImage } from "earendil-dist/utils/image-resize.js";
 import { detectSupportedImageMimeTypeFromFile } from "earendil-dist/utils/mime.js";
 import { getShellConfig, killTrackedDetachedChildren } from "earendil-dist/utils/shell.js";
-import { sparingText } from "../images.ts";
 import type { Pi } from "../pi.ts";
+import { sparingText } from "../startup/images.ts";
 import { modelsOf, notingKeys } from "./models.ts";
 import { EarendilPort } from "./port.ts";
 import { createServices } from "./services.ts";

@@ -1,7 +1,7 @@
 import { transformMessages } from "@earendil-works/pi-ai/api/transform-messages";
 import { convertToLlm } from "earendil-dist/core/messages.js";
 import { buildSessionProjection } from "earendil-dist/core/session-manager.js";
-import type { HistoryReader } from "../saved-history.ts";
+import type { HistoryReader } from "../sessions/saved-history.ts";
 import { editedEntries } from "./edited-entries.ts";
 import { forPi, forPort } from "./shapes.ts";
 import { Preambles, withoutOpening } from "./system-messages.ts";

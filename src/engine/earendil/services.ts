@@ -5,11 +5,11 @@ import { createAgentSessionServices } from "earendil-dist/core/agent-session-ser
 import { emitProjectTrustEvent } from "earendil-dist/core/extensions/runner.js";
 import { SettingsManager } from "earendil-dist/core/settings-manager.js";
 import type { CommandLine } from "../../config/command-line.ts";
-import { keepSecret } from "../../output/secrets.ts";
+import { keepSecret } from "../../keys/secrets.ts";
 import { warn } from "../../output/streams.ts";
 import type { ServiceSetup, Services } from "../pi.ts";
-import { readProjectSettings, readUserSettings, type Settings, settingsInMemory } from "../settings.ts";
-import { projectFiles, trustedSettings, trustsProject, warnOfUntrusted } from "../trust.ts";
+import { readProjectSettings, readUserSettings, type Settings, settingsInMemory } from "../startup/settings.ts";
+import { projectFiles, trustedSettings, trustsProject, warnOfUntrusted } from "../startup/trust.ts";
 import { builtInExtensions } from "./built-ins.ts";
 import { createModelRuntime, modelsOf } from "./models.ts";
 import { forPi, forPort } from "./shapes.ts";

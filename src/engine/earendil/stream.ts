@@ -4,7 +4,7 @@ import type { Api, AssistantMessage, AssistantMessageEvent, Model, TranscriptCon
 import { clampMaxTokensToContext } from "@earendil-works/pi-ai/api/simple-options";
 import { warn } from "../../output/streams.ts";
 import { markIncomplete } from "../../shapes/incomplete-arguments.ts";
-import type { AttemptSetup } from "../attempt.ts";
+import type { AttemptSetup } from "../requests/attempt.ts";
 import { forPi, forPort } from "./shapes.ts";
 import { toTranscript } from "./system-messages.ts";
 

@@ -1,9 +1,9 @@
 /** A request that an extension sends itself, with pi's `complete` or `stream`, becomes one attempt of ours. */
 import type { Options } from "../../config/options.ts";
 import type { AssistantMessageEvent } from "../../shapes/types.ts";
-import { type AttemptSetup, startAttempt } from "../attempt.ts";
 import type { ExtensionCalls } from "../patched/extension-calls.ts";
 import type { Pi } from "../pi.ts";
+import { type AttemptSetup, startAttempt } from "../requests/attempt.ts";
 import type { ExtensionHost } from "./host.ts";
 
 export function meteredRequests(pi: Pi, { stallTimeout }: Options, host: ExtensionHost): ExtensionCalls["meter"] {

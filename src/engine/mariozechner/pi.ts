@@ -16,8 +16,8 @@ import { migrateAuthToAuthJson, runMigrations } from "mariozechner-dist/migratio
 import { resizeImage } from "mariozechner-dist/utils/image-resize.js";
 import { detectSupportedImageMimeTypeFromFile } from "mariozechner-dist/utils/mime.js";
 import { getShellConfig, killTrackedDetachedChildren } from "mariozechner-dist/utils/shell.js";
-import { sparingText } from "../images.ts";
 import type { Pi } from "../pi.ts";
+import { sparingText } from "../startup/images.ts";
 import { MariozechnerPort } from "./port.ts";
 import { createServices, modelsOf } from "./services.ts";
 import { createSession } from "./session.ts";

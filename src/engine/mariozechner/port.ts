@@ -8,13 +8,13 @@ import type { ModelRequest } from "../../shapes/attempt.ts";
 import type { Emit } from "../../shapes/events.ts";
 import type { AgentMessage, AssistantMessage, SessionEntry } from "../../shapes/types.ts";
 import { unlessAborted } from "../../util/async.ts";
-import type { AttemptSetup } from "../attempt.ts";
-import { jobForPi } from "../compaction.ts";
-import { adaptBuiltins, installInExtensionCalls, installInLoop } from "../install.ts";
-import { internalsOf, wrap } from "../internals.ts";
+import { jobForPi } from "../loop/compaction.ts";
+import { adaptBuiltins, installInExtensionCalls, installInLoop } from "../loop/install.ts";
+import { internalsOf, wrap } from "../loop/internals.ts";
+import { SessionPort } from "../loop/session-port.ts";
 import type { PortSetup } from "../pi.ts";
 import type { CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.ts";
-import { SessionPort } from "../session-port.ts";
+import type { AttemptSetup } from "../requests/attempt.ts";
 
 interface OwnInternals {
   _agentEventQueue: Promise<void>;

@@ -2,7 +2,7 @@
 import { DefaultPackageManager, type ResolvedResource } from "mariozechner-dist/core/package-manager.js";
 import type { CommandLine } from "../../config/command-line.ts";
 import { inAgentDir } from "../../config/paths.ts";
-import { absolutePaths } from "../services.ts";
+import { absolutePaths } from "../startup/services.ts";
 import { loadSettings } from "./settings.ts";
 
 const pathsOf = (resources: ResolvedResource[]): string[] =>

@@ -2,7 +2,7 @@ import { transformMessages } from "mariozechner-dist/../../pi-ai/dist/providers/
 import { convertToLlm } from "mariozechner-dist/core/messages.js";
 import { buildSessionContext } from "mariozechner-dist/core/session-manager.js";
 import type { Api, Model } from "../../shapes/types.ts";
-import type { HistoryReader } from "../saved-history.ts";
+import type { HistoryReader } from "../sessions/saved-history.ts";
 
 export const reader: HistoryReader = {
   read: (branch) => ({ messages: buildSessionContext(branch).messages, entries: branch, preamble: undefined }),

@@ -5,12 +5,12 @@ import { AuthStorage, FileAuthStorageBackend } from "mariozechner-dist/core/auth
 import { defaultModelPerProvider, resolveCliModel, resolveModelScope } from "mariozechner-dist/core/model-resolver.js";
 import { readConfigFile } from "../../config/config-file.ts";
 import { inAgentDir } from "../../config/paths.ts";
-import { keepSecret, keepSecretHeaders } from "../../output/secrets.ts";
-import { wrap } from "../internals.ts";
-import { savedBeforeExit } from "../logins.ts";
-import { readModelsFile } from "../models-file.ts";
+import { keepSecret, keepSecretHeaders } from "../../keys/secrets.ts";
+import { wrap } from "../loop/internals.ts";
+import { savedBeforeExit } from "../models/logins.ts";
+import { readModelsFile } from "../models/models-file.ts";
 import type { Models, ServiceSetup, Services } from "../pi.ts";
-import { trustsProject, warnOfUntrusted } from "../trust.ts";
+import { trustsProject, warnOfUntrusted } from "../startup/trust.ts";
 import { loadSettings } from "./settings.ts";
 
 /** Reads take no lock file, which fails on a read-only HOME. Writes, such as a refreshed OAuth token, go through pi's. */

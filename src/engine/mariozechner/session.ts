@@ -3,7 +3,7 @@ import type { AgentSession, AgentSessionServices, CreateAgentSessionResult } fro
 import { createAgentSessionFromServices } from "mariozechner-dist/core/agent-session-services.js";
 import { OLDER_PI } from "../../config/engines.ts";
 import { ENGINE_ENTRY } from "../../shapes/events.ts";
-import { wrap } from "../internals.ts";
+import { wrap } from "../loop/internals.ts";
 import type { Services, SessionSetup } from "../pi.ts";
 
 /** Tells the model's commands which session and model they run under. An extension may change both between calls. */

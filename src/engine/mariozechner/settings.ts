@@ -1,5 +1,5 @@
 import { SettingsManager } from "mariozechner-dist/core/settings-manager.js";
-import { readProjectSettings, readUserSettings, settingsInMemory } from "../settings.ts";
+import { readProjectSettings, readUserSettings, settingsInMemory } from "../startup/settings.ts";
 
 /** project-trust.patch reads `projectTrusted`. */
 export function loadSettings(cwd: string, projectTrusted: boolean): SettingsManager {

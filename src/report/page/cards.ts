@@ -1,7 +1,7 @@
 /** A card with a chart for each trial, with compared jobs side by side for each task. */
 import type { Report, Trial } from "../data.ts";
-import { counted, decimal, grouped } from "../format.ts";
 import { groupBy } from "../groups.ts";
+import { counted, decimal, grouped } from "../text/format.ts";
 import { drawChart, type Extent, extentOf, MARK_SYMBOLS } from "./chart.ts";
 import { element, endingBadge, rewardBadge } from "./dom.ts";
 

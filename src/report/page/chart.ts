@@ -1,7 +1,7 @@
 /** One trial's context by turn, with its limits as lines and its cuts and errors as marks. */
 import uPlot from "uplot";
 import type { Mark, Trial } from "../data.ts";
-import { compact, grouped } from "../format.ts";
+import { compact, grouped } from "../text/format.ts";
 
 const HEIGHT = 190;
 const FONT_SIZE = 11;

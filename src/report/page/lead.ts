@@ -1,8 +1,8 @@
 /** The top of the page: the verdicts, the plots of the intervals, and what else changed. */
 import type { Difference, Job, Report } from "../data.ts";
-import { percent, points } from "../format.ts";
-import { rateRange } from "../sentences.ts";
-import { type Detail, detailsOf, pointRange, worthTelling } from "../verdict.ts";
+import { percent, points } from "../text/format.ts";
+import { rateRange } from "../text/sentences.ts";
+import { type Detail, detailsOf, pointRange, worthTelling } from "../text/verdict.ts";
 import { type Child, element } from "./dom.ts";
 import { type Estimate, intervalPlot } from "./intervals.ts";
 

@@ -1,7 +1,15 @@
 /** Builds the page, in the browser, from the report that is embedded in it. */
-import { COLUMNS, type Column, ENDING_COLUMN, INTERVENTIONS_COLUMN, NAME_COLUMN, REWARD_COLUMN } from "../columns.ts";
+
 import type { Job, Report, Summary, TaskComparison } from "../data.ts";
-import { percent, points } from "../format.ts";
+import {
+  COLUMNS,
+  type Column,
+  ENDING_COLUMN,
+  INTERVENTIONS_COLUMN,
+  NAME_COLUMN,
+  REWARD_COLUMN,
+} from "../text/columns.ts";
+import { percent, points } from "../text/format.ts";
 import {
   failureSentence,
   figureSentences,
@@ -9,7 +17,7 @@ import {
   readingNotes,
   replaySentence,
   taskResult,
-} from "../sentences.ts";
+} from "../text/sentences.ts";
 import { chartKey, chartSections, type Entry, taskAnchor } from "./cards.ts";
 import { type Child, element, endingBadge, rewardBadge } from "./dom.ts";
 import { lead } from "./lead.ts";

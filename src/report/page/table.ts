@@ -1,4 +1,4 @@
-import { counted } from "../format.ts";
+import { counted } from "../text/format.ts";
 import { type Child, element } from "./dom.ts";
 
 export interface TableColumn<Row> {

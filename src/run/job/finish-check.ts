@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
 import { taskEnvironment } from "../../config/task-environment.ts";
-import { readUserSettings } from "../../engine/settings.ts";
+import { readUserSettings } from "../../engine/startup/settings.ts";
 import { Tail } from "../../output/command-log.ts";
 import type { ToolSettings } from "../../shapes/types.ts";
 import { runCommand } from "../../tools/command.ts";

@@ -1,9 +1,9 @@
 /** What a run gains from the options for jobs: conditions on finishing, a file for the answer, restarts, progress. */
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { CommandLine, Prompt } from "../../config/command-line.ts";
+import { redact } from "../../keys/secrets.ts";
 import { jsonLine } from "../../output/json-line.ts";
 import { Progress } from "../../output/progress.ts";
-import { redact } from "../../output/secrets.ts";
 import { say, warn } from "../../output/streams.ts";
 import type { AgentSettledEvent } from "../../shapes/events.ts";
 import type { SessionEntry } from "../../shapes/types.ts";

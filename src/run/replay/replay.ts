@@ -2,8 +2,8 @@
 import type { CommandLine, Prompt } from "../../config/command-line.ts";
 import type { Options } from "../../config/options.ts";
 import type { RunningEngine } from "../../engine/port.ts";
+import { restoreKeys } from "../../keys/placeholders.ts";
 import { say, warn } from "../../output/streams.ts";
-import { restoreKeys } from "../../session/keys.ts";
 import type { Attempt, MeteredRequest } from "../../shapes/attempt.ts";
 import type { ReplayEvent } from "../../shapes/events.ts";
 import { abortedReply, blankReply } from "../../shapes/replies.ts";

@@ -2,7 +2,7 @@
 import { readFileSync, statSync } from "node:fs";
 import type { Edit, Locate } from "../../context/elide.ts";
 import type { Part } from "../../context/parts.ts";
-import { writeScratchFile } from "../../output/key-files.ts";
+import { writeScratchFile } from "../../keys/files.ts";
 import { scratchPath } from "../../output/scratch.ts";
 import { warn } from "../../output/streams.ts";
 import type { AgentMessage } from "../../shapes/types.ts";

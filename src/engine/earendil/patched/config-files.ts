@@ -1,6 +1,6 @@
-import { variableFor } from "../../models-file.ts";
+import { variableFor } from "../../models/models-file.ts";
 
-export { readModelsFile } from "../../models-file.ts";
+export { readModelsFile } from "../../models/models-file.ts";
 
 /**
  * This pi reads a bare name as itself, and a key with a `$` in it as a variable that may be unset. Where its own

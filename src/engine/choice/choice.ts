@@ -1,0 +1,93 @@
+/** The rule that chooses a run's engine. */
+import { type CommandLine, commaList } from "../../config/command-line.ts";
+import { NEWER_PI, OLDER_PI } from "../../config/engines.ts";
+import { say, warn } from "../../output/streams.ts";
+import { readSessionFacts } from "../../session/facts.ts";
+import { workFolderOf } from "../sessions/open-session.ts";
+import { placeOf, sourceSession } from "../sessions/session-place.ts";
+import { START_FOLDER } from "../startup/services.ts";
+import { readUserSettings, type Settings } from "../startup/settings.ts";
+import { trustedSettings } from "../startup/trust.ts";
+import { newerModel } from "./newer-model.ts";
+import { newerModelsFileKeys } from "./newer-models-file.ts";
+import { newerResources } from "./newer-resources.ts";
+
+/** Something that only the newer pi has. The older cannot run with an `essential` one, and goes without any other. */
+interface Need {
+  what: string;
+  essential: boolean;
+}
+
+/** Those that bear only on pi's terminal are not here, nor is `defaultProjectTrust`, which goes with our `--approve`. */
+const NEWER_SETTINGS = [
+  ...["cacheWarming", "codemode", "compaction.modelOverrides", "httpIdleTimeoutMs", "modelThinkingLevels"],
+  ...["retry.maxAgentDelayMs", "websocketConnectTimeoutMs"],
+];
+/** Without these, the model would get tools, or the requests a route, that the user has ruled out. */
+const ESSENTIAL_SETTINGS = ["defaultTools", "httpProxy"];
+
+const needs = (essential: boolean, ...found: (string | false | undefined)[]): Need[] =>
+  found.flatMap((what) => (what ? { what, essential } : []));
+
+const newerFlags = ({ flags }: CommandLine): Need[] =>
+  needs(
+    true,
+    ...(["exclude-tools", "name"] as const).map((name) => flags[name] !== undefined && `--${name}`),
+    commaList(flags.tools)?.some((entry) => /^[+-]|\*/.test(entry)) && "a pattern, +name or -name in --tools",
+    (flags.thinking === "max" || /:max(,|$)/.test(`${flags.model},${flags.models}`)) && "the thinking level max",
+    ...(flags.extension ?? []).map((source) => /^builtin:(?!mcp$)/.test(source) && `the extension ${source}`),
+  );
+
+/** Either engine can replay any session, so --engine is free to choose the other. */
+const isNewerReplay = ({ options }: CommandLine): boolean | undefined =>
+  options.replay !== "" && !options.engine && readSessionFacts(options.replay)?.isNewer;
+
+function newerSettings(settings: Settings): Need[] {
+  const at = (name: string): unknown => name.split(".").reduce((value, key) => Object(value)[key], settings);
+  const written = (name: string): string | false => (at(name) ?? "") !== "" && `the setting ${name}`;
+  return [
+    ...needs(
+      true,
+      ...ESSENTIAL_SETTINGS.map(written),
+      at("defaultThinkingLevel") === "max" && "the thinking level max",
+    ),
+    ...needs(false, ...NEWER_SETTINGS.map(written)),
+  ];
+}
+
+/**
+ * `--engine` decides, then the engine of a resumed session. Otherwise a run takes the older pi, unless it uses something
+ * that only the newer has.
+ */
+export async function chooseEngine(commandLine: CommandLine, tell: (line: string) => void = say): Promise<string> {
+  const { flags, options } = commandLine;
+  const source = sourceSession(flags, placeOf(commandLine, START_FOLDER));
+  const inModelsFile = newerModelsFileKeys();
+  if (options.engine === NEWER_PI) return NEWER_PI;
+
+  const session = source === undefined ? undefined : readSessionFacts(source);
+  const cwd = workFolderOf(flags, source, START_FOLDER);
+  const [user, project] = [readUserSettings(), trustedSettings(commandLine, cwd)];
+  const resources = await newerResources(commandLine, cwd, user, project);
+  const found = [
+    ...needs(true, session?.isNewer && `the session ${source}`),
+    ...needs(false, isNewerReplay(commandLine) && `the replayed session ${options.replay}`),
+    ...newerFlags(commandLine),
+    ...needs(false, newerModel(commandLine, { ...user, ...project }, session?.model), ...inModelsFile),
+    ...[user, project].flatMap(newerSettings),
+    ...needs(true, ...resources.packages),
+    ...needs(false, ...resources.files),
+  ];
+  const [first] = found;
+  if (!first) return OLDER_PI;
+  if (!options.engine && (session?.isNewer || session?.engine !== OLDER_PI)) {
+    tell(`running on pi ${NEWER_PI}, because of ${first.what}`);
+    return NEWER_PI;
+  }
+  const held = options.engine ? `--engine ${OLDER_PI} is set` : `the session stays on pi ${OLDER_PI}`;
+  const complaint = ({ what }: Need): string => `${what} needs pi ${NEWER_PI}, but ${held}; use --engine latest`;
+  const essential = found.find((need) => need.essential);
+  if (essential) throw new Error(complaint(essential));
+  for (const need of found) warn(complaint(need));
+  return OLDER_PI;
+}

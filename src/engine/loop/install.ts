@@ -1,0 +1,108 @@
+/** Installs our hooks at the seams that both releases of pi have. Each seam is wrapped once. */
+import type { StreamFn } from "@mariozechner/pi-agent-core";
+import type { AgentSession } from "@mariozechner/pi-coding-agent";
+import type { ModelRequest } from "../../shapes/attempt.ts";
+import type {
+  AgentEvent,
+  AgentMessage,
+  AssistantMessage,
+  AssistantMessageEvent,
+  ToolDefinition,
+} from "../../shapes/types.ts";
+import type { Hooks, PreparedTurn } from "../port.ts";
+import { internalsOf, wrap } from "./internals.ts";
+
+type LoopStream = Awaited<ReturnType<StreamFn>>;
+
+const adapted = new WeakSet<ToolDefinition>();
+
+/** pi wants its EventStream, but uses only iteration and `result`. */
+function asLoopStream(events: AsyncIterable<AssistantMessageEvent>): LoopStream {
+  const iterator = events[Symbol.asyncIterator]();
+  let final: AssistantMessage | undefined;
+  const next = async (): Promise<IteratorResult<AssistantMessageEvent>> => {
+    const step = await iterator.next();
+    if (step.value?.type === "done") final = step.value.message;
+    if (step.value?.type === "error") final = step.value.error;
+    return step;
+  };
+  return { [Symbol.asyncIterator]: () => ({ next }), result: async () => final } as unknown as LoopStream;
+}
+
+/** Call it before tools can run. A reload makes new ones. */
+export function adaptBuiltins(session: AgentSession, hooks: Hooks): void {
+  for (const definition of internalsOf(session)._baseToolDefinitions.values()) {
+    if (!adapted.has(definition)) hooks.adaptBuiltin(definition);
+    adapted.add(definition);
+  }
+}
+
+/** The loop lists only the last reply of each model call in `agent_end`. A kept half and its nudge belong there too. */
+function completingAgentEnd(): (event: AgentEvent) => AgentEvent {
+  let ended: AgentMessage[] = [];
+  return (event) => {
+    if (event.type === "message_end") ended.push(event.message);
+    if (event.type !== "agent_end") return event;
+    const listed = new Set(event.messages);
+    const isFailedAttempt = (message: AgentMessage): boolean =>
+      message.role === "assistant" && message.stopReason === "error";
+    const messages = new Set([
+      ...ended.filter((message) => listed.has(message) || !isFailedAttempt(message)),
+      ...listed,
+    ]);
+    ended = [];
+    return { ...event, messages: [...messages] };
+  };
+}
+
+/** Returns the function that is to answer the loop's requests. */
+export function installInLoop(session: AgentSession, hooks: Hooks): (request: ModelRequest) => LoopStream {
+  const { agent } = internalsOf(session);
+  let turn: PreparedTurn;
+  session.agent.transformContext = async (_staleCopy, signal) => {
+    turn = await hooks.transformContext(signal as AbortSignal);
+    return turn.messages;
+  };
+  session.agent.convertToLlm = hooks.convertToLlm;
+  // Retries happen inside the one model call. pi's would come after the run.
+  session.settingsManager.getRetryEnabled = () => false;
+
+  wrap(agent, "handleRunFailure", (handle) => (error, aborted) => {
+    if (!aborted) hooks.onCrash(error);
+    return handle(error, aborted);
+  });
+  const complete = completingAgentEnd();
+  wrap(agent, "processEvents", (process) => (event) => {
+    hooks.beforeEvent(event);
+    return process(complete(event));
+  });
+  wrap(agent, "createLoopConfig", (create) => (options) => ({
+    ...create(options),
+    shouldStopAfterTurn: ({ toolResults }) => hooks.afterTurn(toolResults.length > 0),
+  }));
+  return (request) => asLoopStream(turn.callModel(request));
+}
+
+export function installInExtensionCalls(session: AgentSession, hooks: Hooks): void {
+  wrap(
+    session,
+    "prompt",
+    (prompt) =>
+      (...args) =>
+        hooks.start(() => prompt(...args)),
+  );
+  wrap(
+    session,
+    "sendCustomMessage",
+    (send) =>
+      (...args) =>
+        hooks.start(() => send(...args)),
+  );
+  session.compact = hooks.compact;
+  wrap(session, "getContextUsage", (getUsage) => () => {
+    const [usage, contextWindow] = [getUsage(), hooks.contextWindow()];
+    return (
+      usage && { ...usage, contextWindow, percent: usage.tokens === null ? null : (100 * usage.tokens) / contextWindow }
+    );
+  });
+}

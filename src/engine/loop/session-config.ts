@@ -1,0 +1,71 @@
+import type { AgentSession } from "@mariozechner/pi-coding-agent";
+import { lookalike, namedPath } from "../../config/named-path.ts";
+import type { RetryPolicy } from "../../shapes/attempt.ts";
+import type { Api, Model, ThinkingLevel, ToolSettings } from "../../shapes/types.ts";
+import { factsAbout } from "../models/model-facts.ts";
+import type { Models, Pi, PortSetup } from "../pi.ts";
+import type { Attachments, ModelFacts, SessionConfig } from "../port.ts";
+
+export class PiSessionConfig implements SessionConfig {
+  private readonly pi: Pi;
+  private readonly session: AgentSession;
+  private readonly models: Models;
+
+  constructor({ pi, session, services }: PortSetup) {
+    [this.pi, this.session, this.models] = [pi, session, services.models];
+  }
+
+  get thinkingLevel(): ThinkingLevel {
+    return this.session.thinkingLevel;
+  }
+
+  get compactsAtThreshold(): boolean {
+    return this.session.autoCompactionEnabled;
+  }
+
+  get rewritesPayload(): boolean {
+    return this.session.hasExtensionHandlers("before_provider_request");
+  }
+
+  get attachments(): Attachments {
+    const { pi, tools } = this;
+    return {
+      locate: (argument) =>
+        lookalike(argument, process.cwd(), pi.tools.resolveReadPath) ?? namedPath(argument, process.cwd()),
+      readImage: async (path) =>
+        (await pi.tools.imageTypeOf(path)) ? pi.attachImage(path, tools.resizeImages) : undefined,
+    };
+  }
+
+  get tools(): ToolSettings {
+    const { sessionManager, settingsManager: settings } = this.session;
+    return {
+      pi: this.pi.tools,
+      cwd: sessionManager.getCwd(),
+      shellPath: settings.getShellPath(),
+      commandPrefix: settings.getShellCommandPrefix(),
+      resizeImages: settings.getImageAutoResize(),
+    };
+  }
+
+  /** pi's `retry` settings count only where the user wrote them: its default of three retries is what we replace. */
+  retryPolicy(budgetSeconds: number): RetryPolicy {
+    const settings = this.session.settingsManager;
+    const written = { ...settings.getGlobalSettings().retry, ...settings.getProjectSettings().retry };
+    return {
+      budgetMs: written.enabled === false ? 0 : budgetSeconds * 1000,
+      baseDelayMs: settings.getRetrySettings().baseDelayMs,
+      maxRetries: written.maxRetries ?? Number.POSITIVE_INFINITY,
+      maxAskedDelayMs: written.provider?.maxRetryDelayMs || Number.POSITIVE_INFINITY,
+    };
+  }
+
+  factsAbout(model: Model<Api>): ModelFacts {
+    return factsAbout(model, this.models);
+  }
+
+  async headersFor(model: Model<Api>): Promise<Record<string, string> | undefined> {
+    const auth = await this.models.credentialsFor(model);
+    return auth && { ...(auth.apiKey && { Authorization: `Bearer ${auth.apiKey}` }), ...auth.headers };
+  }
+}

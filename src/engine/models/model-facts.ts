@@ -1,0 +1,30 @@
+import type { Api, Model } from "../../shapes/types.ts";
+import type { Models } from "../pi.ts";
+import type { ModelFacts } from "../port.ts";
+import { declaredIn } from "./models-file.ts";
+import { PROVIDER as BASE_URL } from "./own-server.ts";
+
+/** For a model whose entry gives none. */
+const ASSUMED_REPLY_LIMIT = 32_000;
+
+/** By Anthropic's "Preserved thinking" pages, binding began with Fable and Mythos 5.1, and with 5.5 of the others. */
+function bindsThinking({ id }: Model<Api>): boolean {
+  const [, family, major, minor = 0] = /claude-([a-z]+)-(\d+)(?:[-.](\d)(?!\d))?/i.exec(id) ?? [];
+  return Number(`${major}.${minor}`) >= (/fable|mythos/i.test(`${family}`) ? 5.1 : 5.5);
+}
+
+export function factsAbout(model: Model<Api>, models: Models): ModelFacts {
+  const declared = declaredIn(models.file, model);
+  const isListed = models.find(model.provider, model.id) !== undefined && !declared.defined;
+  const replyLimit = declared.maxTokens ?? Math.min(model.maxTokens || ASSUMED_REPLY_LIMIT, models.replyCap);
+  // Only --base-url goes above what pi would send, since pi has no such option.
+  const mostListedReply = model.provider === BASE_URL ? models.replyCap : replyLimit;
+  return {
+    windowIsStated: declared.contextWindow !== undefined || (isListed && model.contextWindow > 0),
+    replyLimit,
+    mostListedReply: declared.maxTokens === undefined ? mostListedReply : undefined,
+    ownServer: !models.catalogued(model.provider).some(({ baseUrl }) => baseUrl === model.baseUrl),
+    priceIsKnown: declared.cost !== undefined || model.cost.output > 0 || isListed,
+    bindsThinking: bindsThinking(model) && !models.dropsStaleThinking(model),
+  };
+}

@@ -1,0 +1,68 @@
+/** Loads pi's settings, models, extensions and other resources for a command line. */
+import { resolve } from "node:path";
+import type { CommandLine } from "../../config/command-line.ts";
+import { flagName, OWN_OPTIONS, PI_FLAGS } from "../../config/options.ts";
+import { expandHome } from "../../config/paths.ts";
+import { warn } from "../../output/streams.ts";
+import { UsageError } from "../../util/errors.ts";
+import { missingPackageOf } from "../patched/missing-packages.ts";
+import type { Pi, Services } from "../pi.ts";
+
+export const START_FOLDER = process.cwd();
+
+/** Anything with a scheme, such as npm: or builtin:, names no file. */
+export const absolutePaths = (sources: string[] | undefined): string[] | undefined =>
+  sources?.map((source) =>
+    /^(npm|git|github|https?|ssh|builtin):/.test(source.trim()) ? source : resolve(START_FOLDER, expandHome(source)),
+  );
+
+export function createServices(pi: Pi, commandLine: CommandLine, cwd: string): Promise<Services> {
+  const { flags } = commandLine;
+  const resources = {
+    // MCP is the runner's own, on both engines.
+    additionalExtensionPaths: absolutePaths(flags.extension?.filter((source) => source !== "builtin:mcp")),
+    additionalSkillPaths: absolutePaths(flags.skill),
+    additionalPromptTemplatePaths: absolutePaths(flags["prompt-template"]),
+    additionalThemePaths: absolutePaths(flags.theme),
+    noExtensions: flags["no-extensions"],
+    noSkills: flags["no-skills"],
+    noPromptTemplates: flags["no-prompt-templates"],
+    // Nothing is drawn, and looking for themes loads pi's terminal code.
+    noThemes: true,
+    noContextFiles: flags["no-context-files"],
+    systemPrompt: flags["system-prompt"],
+    appendSystemPrompt: flags["append-system-prompt"],
+  };
+  return pi.createServices({ commandLine, cwd, resources });
+}
+
+function warnOfShadowedFlags({ resourceLoader }: Services): void {
+  const ours = [...Object.keys(PI_FLAGS), ...Object.keys(OWN_OPTIONS).map(flagName)];
+  for (const { path, flags } of resourceLoader.getExtensions().extensions) {
+    for (const name of flags.keys()) {
+      if (ours.includes(name)) warn(`--${name} is an option of pi-headless, so it never reaches the extension ${path}`);
+    }
+  }
+}
+
+/** Throws for what a run cannot go without, and warns of the rest. */
+export function checkServices(services: Services): void {
+  const { resourceLoader, diagnostics } = services;
+  const missing = missingPackageOf(resourceLoader);
+  if (missing) throw new Error(missing);
+  const [failed] = resourceLoader.getExtensions().errors;
+  if (failed) throw new Error(`Failed to load extension "${failed.path}": ${failed.error}`);
+  warnOfShadowedFlags(services);
+  const { skills, diagnostics: skillProblems } = resourceLoader.getSkills();
+  for (const { type, message, path } of skillProblems) {
+    const skipped = type !== "collision" && !skills.some(({ filePath }) => filePath === path);
+    if (skipped) warn(`the skill ${path} is not loaded: ${message}`);
+  }
+  for (const { type, message, path } of resourceLoader.getPrompts().diagnostics) {
+    if (type === "error") warn(`the prompt template ${path} is not loaded: ${message}`);
+  }
+  for (const { type, message } of diagnostics) {
+    if (type !== "error") warn(message);
+    else throw /^(Unknown option|Extension flag)/.test(message) ? new UsageError(message) : new Error(message);
+  }
+}

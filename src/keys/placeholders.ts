@@ -1,0 +1,124 @@
+/**
+ * Keeps keys out of a session file, and puts them back when it is resumed. An entry lists its own placeholders, so text
+ * that only looks like one is never touched. Each has a proof that only someone who knew the key could have made for
+ * this entry. So a session gets back the keys that its writer had, and cannot ask for any other.
+ */
+import { createHash, createHmac, pbkdf2Sync } from "node:crypto";
+import { onOneLine, parseChanging, parseWithoutKeys, stringify } from "../output/json-line.ts";
+import { warn } from "../output/streams.ts";
+import type { FileEntry } from "../shapes/types.ts";
+import type { Key } from "./finder.ts";
+import { secrets } from "./secrets.ts";
+
+const PLACEHOLDER = /\[redacted: [^[\]]*\]/g;
+/** Opening a session needs these before any key is known, and a placeholder key may well be its provider's name. */
+const ENTRY_NAMES = "type id parentId timestamp cwd parentSession provider modelId firstKeptEntryId".split(" ");
+const MESSAGE_NAMES = "role api provider model".split(" ");
+/** Makes it slow to guess a weak key from its proof. */
+const STRETCHING_ROUNDS = 20_000;
+
+interface Redaction {
+  placeholder: string;
+  /** The part of the key that stood here. */
+  from: number;
+  to: number;
+  /** The value was a number, and the placeholder has made it a string. */
+  inNumber: boolean;
+  proof?: string;
+}
+
+type Fields = Record<string, unknown>;
+
+const stretched = new WeakMap<Key, Buffer>();
+/** What a rewrite of the file must save for an entry that has its keys back. */
+const savedLines = new WeakMap<FileEntry, string>();
+
+/** Without the parent, which changes when a damaged chain is mended. */
+const digestOf = (entry: object): Buffer =>
+  createHash("sha256")
+    .update(JSON.stringify({ ...entry, parentId: undefined, redacted: undefined }))
+    .digest();
+
+function prove(key: Key, digest: Buffer, { placeholder, from, to, inNumber }: Redaction): string {
+  const secret = stretched.get(key) ?? pbkdf2Sync(key.value, "pi-headless session", STRETCHING_ROUNDS, 32, "sha256");
+  stretched.set(key, secret);
+  const claim = JSON.stringify([placeholder, from, to, inNumber]);
+  return createHmac("sha256", secret).update(digest).update(claim).digest("base64url").slice(0, 22);
+}
+
+function copyFields(from: unknown, to: unknown, names: string[]): void {
+  for (const name of names) if (from && name in Object(from)) (to as Fields)[name] = (from as Fields)[name];
+}
+
+function withPlaceholders(entry: FileEntry, json: string): string {
+  const taken = new Set(json.match(PLACEHOLDER));
+  const made = new Map<string, [Key, Redaction]>();
+  const hidden = parseWithoutKeys(json, ({ key, start, end, offset }, inNumber) => {
+    const part = { from: offset, to: offset + end - start, inNumber };
+    const name = JSON.stringify([key.value, part]);
+    const known = made.get(name);
+    if (known) return known[1].placeholder;
+    const source = key.source.replace(/[^\w $./:-]/g, "_");
+    let placeholder = `[redacted: ${source}]`;
+    for (let number = taken.size + 1; taken.has(placeholder); number++)
+      placeholder = `[redacted: ${source} #${number}]`;
+    taken.add(placeholder);
+    made.set(name, [key, { placeholder, ...part }]);
+    return placeholder;
+  }) as Fields;
+  copyFields(entry, hidden, ENTRY_NAMES);
+  if (entry.type === "message") copyFields(entry.message, hidden.message, MESSAGE_NAMES);
+
+  const used = new Set(JSON.stringify(hidden).match(PLACEHOLDER));
+  const digest = digestOf(hidden);
+  const redacted = [...made.values()]
+    .filter(([, { placeholder }]) => used.has(placeholder))
+    .map(([key, redaction]) => ({ ...redaction, proof: prove(key, digest, redaction) }));
+  return JSON.stringify(redacted.length > 0 ? { ...hidden, redacted } : hidden);
+}
+
+export const hasPlaceholders = (entry: FileEntry): entry is FileEntry & { redacted: unknown[] } =>
+  "redacted" in entry && Array.isArray(entry.redacted);
+
+export function entryLine(entry: FileEntry): string {
+  const saved = savedLines.get(entry);
+  if (saved) return saved;
+  const json = stringify(entry);
+  return `${onOneLine(hasPlaceholders(entry) || !secrets.mayBeIn(json) ? json : withPlaceholders(entry, json))}\n`;
+}
+
+/** Returns the placeholders that had to stay. */
+function restore(entry: FileEntry & { redacted?: unknown[] }): string[] {
+  const redactions = (entry.redacted as (Redaction | null)[]).filter(
+    (redaction): redaction is Redaction => typeof redaction?.placeholder === "string",
+  );
+  const digest = digestOf(entry);
+  const originals = new Map<string, { text: string; inNumber: boolean }>();
+  for (const redaction of redactions) {
+    const { placeholder, from, to, inNumber, proof } = redaction;
+    const key = secrets.keys.find((known) => prove(known, digest, redaction) === proof);
+    if (key) originals.set(placeholder, { text: key.value.slice(from, to), inNumber });
+  }
+  savedLines.set(entry, entryLine(entry));
+  delete entry.redacted;
+  const restored = parseChanging(JSON.stringify(entry), (leaf) => {
+    if (typeof leaf === "number") return leaf;
+    let wasNumber = false;
+    const text = leaf.replace(PLACEHOLDER, (placeholder) => {
+      const original = originals.get(placeholder);
+      wasNumber ||= original?.inNumber === true;
+      return original?.text ?? placeholder;
+    });
+    return wasNumber ? Number(text) : text;
+  });
+  Object.assign(entry, restored);
+  return redactions.map(({ placeholder }) => placeholder).filter((placeholder) => !originals.has(placeholder));
+}
+
+/** Changes the entries in place, with the keys that this run knows by now. */
+export function restoreKeys(entries: FileEntry[]): void {
+  const left = entries.filter(hasPlaceholders).flatMap(restore);
+  if (left.length === 0) return;
+  const names = new Set(left.map((placeholder) => placeholder.replace(/ #\d+\]$/, "]")));
+  warn(`the session held keys that this run does not have, so the model gets placeholders: ${[...names].join(", ")}`);
+}

@@ -1,0 +1,32 @@
+/** Logs come from several versions of pi and may be damaged, so no field is taken on trust. */
+import { stripVTControlCharacters } from "node:util";
+import { redact } from "../../keys/secrets.ts";
+import { oneLine } from "../../util/text.ts";
+
+export type Fields = Record<string, unknown>;
+
+export const fieldsOf = (value: unknown): Fields => (typeof value === "object" && value ? (value as Fields) : {});
+
+export const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.map(fieldsOf) : []);
+
+export const textOf = (value: unknown): string => (typeof value === "string" ? value : "");
+
+export const numberOf = (value: unknown): number => (Number.isFinite(value) ? (value as number) : 0);
+
+/** Epoch milliseconds, from those or from an ISO date. */
+export function timeOf(value: unknown): number | undefined {
+  const time = typeof value === "string" ? Date.parse(value) : numberOf(value);
+  return time > 0 ? time : undefined;
+}
+
+/** Enough for a provider's error sentence, and not for the HTML page that a proxy sends in its place. */
+const EXCERPT_LENGTH = 300;
+
+/** Servers echo a key that they reject, and stock pi logs their words as they are. */
+const KEY_LIKE = /\b(?:sk-|AIza|hf_|gsk_|xai-)[\w-]{16,}|(?<=\b(?:bearer |key[=:] ?))[\w.~+/-]{16,}/gi;
+
+export const withoutKeys = (text: string): string => redact(text).replace(KEY_LIKE, "[redacted]");
+
+/** One short line of someone else's text. */
+export const excerpt = (value: unknown): string =>
+  oneLine(withoutKeys(stripVTControlCharacters(textOf(value))), EXCERPT_LENGTH);

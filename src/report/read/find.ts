@@ -1,0 +1,67 @@
+/** Turns a path into the runs below it. */
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { messageOf, UsageError } from "../../util/errors.ts";
+import { printable } from "../text/escape.ts";
+import { isTrialFolder, SESSIONS, TRANSCRIPT } from "./harbor.ts";
+
+/** Reaches the trials from a project's folder (jobs/JOB/TRIAL), and pi's sessions from ~/.pi. */
+const MAX_DEPTH = 3;
+const LOG_NAME = /\.(jsonl|ndjson)$/i;
+
+export interface Source {
+  /** "agent" is a folder with a transcript and its sessions, outside any trial. */
+  kind: "trial" | "agent" | "file";
+  path: string;
+  name: string;
+  /** The folder that holds it, which stands for its job. */
+  folder: string;
+}
+
+const LOOKED_FOR =
+  "pi's JSON events or session entries, one to a line in UTF-8: in the file itself or, " +
+  `up to ${MAX_DEPTH} folders down, in *.jsonl files and in Harbor's agent/${TRANSCRIPT} and agent/${SESSIONS}/*.jsonl`;
+
+export const nothingToRead = (path: string, problem: string | undefined): UsageError =>
+  new UsageError(printable(`nothing to report in ${path}${problem ? ` (${problem})` : ""}. Looked for ${LOOKED_FOR}`));
+
+const source = (kind: Source["kind"], path: string): Source => ({
+  kind,
+  path,
+  name: basename(path),
+  folder: dirname(path),
+});
+
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+function search(folder: string, depth: number, warnings: string[]): Source[] {
+  if (isTrialFolder(folder)) return [source("trial", folder)];
+  if (existsSync(join(folder, SESSIONS))) return [source("agent", folder)];
+  const names = readdirSync(folder).filter((name) => !name.startsWith(".") && name !== "node_modules");
+  return names.sort(byName).flatMap((name) => {
+    const path = join(folder, name);
+    try {
+      const stats = statSync(path, { throwIfNoEntry: false });
+      if (stats?.isDirectory()) return depth < MAX_DEPTH ? search(path, depth + 1, warnings) : [];
+      if (!stats || !(LOG_NAME.test(name) || name === TRANSCRIPT)) return [];
+      if (stats.isFile()) return [source("file", path)];
+      warnings.push(`Skipped ${path}: it is not a regular file.`);
+      return [];
+    } catch (error) {
+      warnings.push(`Skipped ${path}: ${messageOf(error)}.`);
+      return [];
+    }
+  });
+}
+
+export function findSources(given: string, warnings: string[]): Source[] {
+  const path = resolve(given);
+  if (!existsSync(path)) {
+    throw new UsageError(`${given} does not exist. Give a Harbor job or trial folder, a transcript or a session file`);
+  }
+  try {
+    return statSync(path).isDirectory() ? search(path, 0, warnings) : [source("file", path)];
+  } catch (error) {
+    throw new UsageError(`cannot read ${given}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,137 @@
+/** What Harbor keeps in a trial's folder. */
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { sumOf } from "../groups.ts";
+import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf, timeOf } from "./fields.ts";
+
+export const TRANSCRIPT = "pi.txt";
+export const SESSIONS = "pi/sessions";
+const RESULT = "result.json";
+const ADAPTERS_WORDS = /^pi-headless: (.+)/;
+
+/** A job's folder has a result.json too, so that is no sign of a trial. */
+const TRIAL_SIGNS = ["trial.log", "verifier", `agent/${TRANSCRIPT}`, `agent/${SESSIONS}`];
+
+/** Each is empty where Harbor did not know it. */
+export interface Agent {
+  name: string;
+  version: string;
+  provider: string;
+  model: string;
+}
+
+/** What a trial was run with. `config` is Harbor's own, secrets and all. */
+export interface Setup {
+  agent: Agent;
+  config: Fields;
+}
+
+export interface HarborResult {
+  task: string | null;
+  setup: Setup | null;
+  reward: number | null;
+  exception: string | null;
+  /** What our adapter said of the exception, as after a failed install. */
+  advice: string;
+  seconds: number | null;
+  /** 0 where Harbor recorded none. */
+  cost: number;
+  /** The names of a multi-step trial's steps, in order. */
+  steps: string[];
+  warnings: string[];
+}
+
+export const NO_RESULT: HarborResult = {
+  task: null,
+  setup: null,
+  reward: null,
+  exception: null,
+  advice: "",
+  seconds: null,
+  cost: 0,
+  steps: [],
+  warnings: [],
+};
+
+export const isTrialFolder = (folder: string): boolean => TRIAL_SIGNS.some((sign) => existsSync(join(folder, sign)));
+
+const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
+
+const oldestFirst = (paths: string[]): string[] => paths.sort((a, b) => statSync(a).mtimeMs - statSync(b).mtimeMs);
+
+/** The agent's folder: one, or one for each step. */
+export function agentFolders(trial: string, { steps }: HarborResult): string[] {
+  const stepFolders = namesIn(join(trial, "steps"))
+    .sort((a, b) => steps.indexOf(a) - steps.indexOf(b))
+    .map((step) => join(trial, "steps", step, "agent"));
+  return [...stepFolders, join(trial, "agent")];
+}
+
+/** Opening a named pipe that nobody writes to would wait for ever, and a device may never end. */
+function isRegularFile(file: string, warnings: string[]): boolean {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  if (stats && !stats.isFile()) warnings.push(`skipped ${basename(file)}, which is not a regular file`);
+  return stats?.isFile() ?? false;
+}
+
+/** The logs of one run, best first: the transcript, which alone has pi's compaction events, then the newest session. */
+export function logsIn(agentFolder: string, warnings: string[]): string[] {
+  const regular = (files: string[]): string[] => files.filter((file) => isRegularFile(file, warnings));
+  const sessions = namesIn(join(agentFolder, SESSIONS))
+    .filter((name) => name.endsWith(".jsonl"))
+    .map((name) => join(agentFolder, SESSIONS, name));
+  return [...regular([join(agentFolder, TRANSCRIPT)]), ...oldestFirst(regular(sessions)).slice(-1)];
+}
+
+function agentSeconds(phases: Fields[]): number | null {
+  const spans = phases.flatMap((phase) => {
+    const { started_at, finished_at } = fieldsOf(phase.agent_execution);
+    const [start, end] = [timeOf(started_at), timeOf(finished_at)];
+    return start && end ? [(end - start) / 1000] : [];
+  });
+  return spans.length > 0 ? sumOf(spans, (span) => span) : null;
+}
+
+function agentOf({ name, version, model_info }: Fields): Agent {
+  const model = fieldsOf(model_info);
+  return {
+    name: excerpt(name),
+    version: version === "unknown" ? "" : excerpt(version),
+    provider: excerpt(model.provider),
+    model: excerpt(model.name),
+  };
+}
+
+function describe(result: Fields): HarborResult {
+  const steps = listOf(result.step_results);
+  const phases = [result, ...steps.slice(-1)];
+  const rewards = fieldsOf(fieldsOf(result.verifier_result).rewards);
+  const names = Object.keys(rewards);
+  const reward = names.length === 1 ? Object.values(rewards)[0] : rewards.reward;
+  const isAmbiguous = names.length > 1 && reward === undefined;
+  return {
+    task: textOf(result.task_name) || null,
+    setup: { agent: agentOf(fieldsOf(result.agent_info)), config: fieldsOf(result.config) },
+    reward: Number.isFinite(reward) ? numberOf(reward) : null,
+    // The rest of a message repeats the command and its output.
+    advice: excerpt(ADAPTERS_WORDS.exec(textOf(fieldsOf(result.exception_info).exception_message))?.[1]),
+    exception: phases.map((phase) => excerpt(fieldsOf(phase.exception_info).exception_type)).find(Boolean) ?? null,
+    seconds: agentSeconds([result, ...steps]),
+    cost: sumOf(result.agent_result ? [result] : steps, (phase) => numberOf(fieldsOf(phase.agent_result).cost_usd)),
+    steps: steps.map((step) => textOf(step.step_name)),
+    warnings: isAmbiguous ? [`not graded: none of its rewards (${excerpt(names.join(", "))}) is named "reward"`] : [],
+  };
+}
+
+/** A trial that is still running has no result yet. */
+export function readResult(trial: string): HarborResult {
+  const file = join(trial, RESULT);
+  const warnings: string[] = [];
+  try {
+    if (!isRegularFile(file, warnings)) return { ...NO_RESULT, warnings };
+    return describe(fieldsOf(JSON.parse(new TextDecoder().decode(readFileSync(file)))));
+  } catch (error) {
+    const problem = error instanceof SyntaxError ? "is not valid JSON" : "cannot be read";
+    return { ...NO_RESULT, warnings: [`not graded: its ${RESULT} ${problem}`] };
+  }
+}

@@ -1,0 +1,73 @@
+/** A run's tokens and cost, and how far the log vouches for them. */
+import type { TokenTotals } from "../../shapes/events.ts";
+import { TOKEN_KINDS } from "../../shapes/usage.ts";
+import type { Trial } from "../data.ts";
+import { type Fields, fieldsOf, numberOf } from "./fields.ts";
+
+export class Spending {
+  readonly tokens: TokenTotals = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
+  estimated = false;
+  private cost = 0;
+  /** What pi-headless said. Stock pi says nothing, and writes 0 for a price that it does not know. */
+  private isPriced: boolean | undefined;
+  private hasUnpricedReply = false;
+  private hasCountedPrompt = false;
+  /** The figures when the latest run began. */
+  private before = { ...this.tokens, cost: 0 };
+
+  /** Returns the size of the prompt. */
+  add(value: unknown): number {
+    if (!value) return 0;
+    const usage = fieldsOf(value);
+    for (const kind of TOKEN_KINDS) this.count(kind, numberOf(usage[kind]));
+    this.estimated ||= usage.estimated === true;
+    this.cost += numberOf(fieldsOf(usage.cost).total);
+    const prompt = numberOf(usage.input) + numberOf(usage.cacheRead) + numberOf(usage.cacheWrite);
+    this.hasCountedPrompt ||= prompt > 0 && usage.estimated !== true;
+    return prompt;
+  }
+
+  /** An estimate says nothing of the cache. */
+  get cacheShare(): number | null {
+    const { cacheRead, total, output } = this.tokens;
+    return this.hasCountedPrompt ? cacheRead / (total - output) : null;
+  }
+
+  /** A run may change its model, and then have a price for only some of its replies. */
+  checkReply(usage: unknown): void {
+    const { output, cost } = fieldsOf(usage);
+    this.hasUnpricedReply ||= numberOf(output) > 0 && !fieldsOf(cost).total;
+  }
+
+  beginRun(): void {
+    this.before = { ...this.tokens, cost: this.cost };
+  }
+
+  /**
+   * The run's totals also hold what no message shows, such as estimates. A log may hold several runs, and one without a
+   * price leaves their sum unknown.
+   */
+  settle({ costKnown, estimated, tokens, cost }: Fields): void {
+    for (const kind of TOKEN_KINDS) {
+      this.count(kind, Math.max(0, this.before[kind] + numberOf(fieldsOf(tokens)[kind]) - this.tokens[kind]));
+    }
+    this.cost = Math.max(this.cost, this.before.cost + numberOf(cost));
+    this.beginRun();
+    if (typeof costKnown === "boolean") this.isPriced = costKnown && this.isPriced !== false;
+    this.estimated ||= estimated === true;
+  }
+
+  /** Harbor's figure stands in where the log has none. */
+  price(harborsCost: number): Pick<Trial, "cost" | "costKnown"> {
+    if (this.isPriced === false) return { cost: this.cost, costKnown: false };
+    const cost = this.cost || harborsCost;
+    if (this.isPriced && this.tokens.total > 0) return { cost, costKnown: true };
+    const isPartial = this.cost > 0 && this.hasUnpricedReply;
+    return { cost, costKnown: cost > 0 && !isPartial };
+  }
+
+  private count(kind: (typeof TOKEN_KINDS)[number], tokens: number): void {
+    this.tokens[kind] += tokens;
+    this.tokens.total += tokens;
+  }
+}

@@ -1,0 +1,108 @@
+/** Each later job against the first, paired by task. */
+import type { Difference, FlippedTask, Interval, Job, MeanShift, Trial } from "../data.ts";
+import { groupBy, meanOf } from "../groups.ts";
+import { enginesCaveat, judge, verdictSentence } from "../text/verdict.ts";
+import { differenceInterval, gainOf, type Pair, rateOf } from "./intervals.ts";
+import type { JobWithSetups } from "./jobs.ts";
+import { differingEngines, differingSettings } from "./settings.ts";
+import { stratifiedInterval } from "./stratified.ts";
+import { isGraded, tallyOf, totalsOf } from "./summary.ts";
+
+/** With repeated trials, most tasks move a little by chance. */
+const FLIP = 0.5;
+
+interface SharedTask {
+  task: string;
+  /** The graded trials in each job. */
+  a: Trial[];
+  b: Trial[];
+  pair: Pair;
+}
+
+function gradedByTask({ trials }: Job): Map<string, Trial[]> {
+  const tasks = [...groupBy(trials, (trial) => trial.task)];
+  return new Map(tasks.flatMap(([task, own]) => (task === null ? [] : [[task, own.filter(isGraded)]])));
+}
+
+function pairUp(first: Job, later: Job): { shared: SharedTask[]; leftOut: Difference["leftOut"] } {
+  const [inFirst, inLater] = [gradedByTask(first), gradedByTask(later)];
+  const shared: SharedTask[] = [];
+  const leftOut: Difference["leftOut"] = { onlyInA: [], onlyInB: [], notGraded: [] };
+  for (const task of [...new Set([...inFirst.keys(), ...inLater.keys()])].sort()) {
+    const [a, b] = [inFirst.get(task), inLater.get(task)];
+    if (!b) leftOut.onlyInA.push(task);
+    else if (!a) leftOut.onlyInB.push(task);
+    else if (a.length === 0 || b.length === 0) leftOut.notGraded.push(task);
+    else shared.push({ task, a, b, pair: [tallyOf(a), tallyOf(b)] });
+  }
+  return { shared, leftOut };
+}
+
+/** A trial's mean, with every task weighing the same however often it was repeated. */
+function perTrial(tasks: Trial[][], figure: "cost" | "seconds" | "tokens"): number | null {
+  const total = totalsOf(tasks.flat())[figure];
+  // Only a cost can be known to be nothing.
+  if (figure === "cost" ? total === null : !total) return null;
+  return meanOf(tasks, (trials) => (totalsOf(trials)[figure] ?? 0) / trials.length);
+}
+
+function flips(shared: SharedTask[]): FlippedTask[] {
+  return shared
+    .filter(({ pair }) => Math.abs(gainOf(pair)) >= FLIP)
+    .sort((x, y) => Math.abs(gainOf(y.pair)) - Math.abs(gainOf(x.pair)))
+    .map(({ task, pair }) => ({ task, a: rateOf(pair[0]), b: rateOf(pair[1]) }));
+}
+
+/** One task's interval is for that task already. */
+function intervalOnTheseTasks(pairs: Pair[]): Interval | null {
+  if (!pairs.some(([a, b]) => a.graded > 1 && b.graded > 1)) return null;
+  return pairs.length > 1 ? stratifiedInterval(pairs) : differenceInterval(pairs);
+}
+
+/** Stock pi's log names no version, but Harbor records it. */
+function pisOf({ job, setups }: JobWithSetups): string[] {
+  const engines = job.trials.flatMap(({ engine }) => engine ?? []);
+  if (engines.length > 0) return engines;
+  return setups.flatMap(({ agent }) => (agent.name === "pi" && /^[\d.]+/.exec(agent.version)?.[0]) || []);
+}
+
+function difference(first: JobWithSetups, later: JobWithSetups): Difference {
+  const { shared, leftOut } = pairUp(first.job, later.job);
+  const pairs = shared.map(({ pair }) => pair);
+  const interval = differenceInterval(pairs);
+  const onTheseTasks = intervalOnTheseTasks(pairs);
+  const [inA, inB] = [shared.map(({ a }) => a), shared.map(({ b }) => b)];
+  const change = (figure: "cost" | "seconds" | "tokens"): MeanShift => ({
+    a: perTrial(inA, figure),
+    b: perTrial(inB, figure),
+  });
+  const finding = {
+    a: first.job.name,
+    b: later.job.name,
+    tasks: shared.length,
+    mean: interval && meanOf(pairs, gainOf),
+    interval,
+    intervalOnTheseTasks: onTheseTasks,
+    verdict: judge(onTheseTasks ?? interval),
+  };
+  return {
+    ...finding,
+    sentence: verdictSentence(finding, shared[0]?.task) + enginesCaveat(pisOf(first), pisOf(later)),
+    cost: change("cost"),
+    seconds: change("seconds"),
+    tokens: change("tokens"),
+    flipped: flips(shared),
+    leftOut,
+    settings: settingsThatDiffer(first, later),
+  };
+}
+
+function settingsThatDiffer(first: JobWithSetups, later: JobWithSetups): Difference["settings"] {
+  const engines = differingEngines(first.job.trials, later.job.trials);
+  // What ran says it better than the option that asked for it.
+  const asked = differingSettings(first.setups, later.setups).filter(({ name }) => name !== engines[0]?.name);
+  return [...engines, ...asked];
+}
+
+export const differences = ([first, ...later]: JobWithSetups[]): Difference[] =>
+  first ? later.map((job) => difference(first, job)) : [];

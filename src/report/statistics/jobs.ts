@@ -1,0 +1,59 @@
+/** Groups trials into jobs, and lays the jobs side by side for each task. */
+import { basename } from "node:path";
+import type { Job, TaskComparison } from "../data.ts";
+import { groupBy } from "../groups.ts";
+import type { Agent, Setup } from "../read/harbor.ts";
+import type { Reading } from "../read/trial.ts";
+import { summarise } from "./summary.ts";
+
+/** A job with what its trials were run with, which may hold secrets and so is no part of the report. */
+export interface JobWithSetups {
+  job: Job;
+  setups: Setup[];
+}
+
+const labelOf = ({ name, version, model }: Agent): string | null =>
+  [`${name} ${version}`.trim(), model].filter(Boolean).join(", ") || null;
+
+/** A trial that fails before its agent is installed has no version, and must still count against its job. */
+function agentLabels(readings: Reading[]): (reading: Reading) => string | null {
+  const keyOf = ({ name, model }: Agent): string => `${name}\n${model}`;
+  const versioned = readings.flatMap(({ setup }) => (setup?.agent.version ? [setup.agent] : []));
+  const installed = groupBy(versioned, keyOf);
+  return ({ setup }) => {
+    if (!setup) return null;
+    const { agent } = setup;
+    return labelOf(agent.version ? agent : (installed.get(keyOf(agent))?.[0] ?? agent));
+  };
+}
+
+/** One Harbor job may run several agents or models, whose pass rates must not be mixed. */
+function jobsInFolder(path: string, folderName: string, readings: Reading[]): JobWithSetups[] {
+  const agentOf = agentLabels(readings);
+  const agents = [...new Set(readings.map(agentOf))].filter(Boolean);
+  const isMixed = agents.length > 1;
+  return [...groupBy(readings, isMixed ? agentOf : () => agents[0] ?? null)].map(([agent, members]) => {
+    const trials = members.map((reading) => reading.trial);
+    const name = isMixed && agent ? `${folderName} (${agent})` : folderName;
+    const setups = members.flatMap((reading) => reading.setup ?? []);
+    return { job: { name, path, agent, summary: summarise(trials), trials }, setups };
+  });
+}
+
+export function groupIntoJobs(readings: Reading[]): JobWithSetups[] {
+  const folders = groupBy(readings, (reading) => reading.source.folder);
+  const namesakes = groupBy([...folders.keys()], (folder) => basename(folder));
+  return [...folders].flatMap(([folder, members]) =>
+    jobsInFolder(folder, (namesakes.get(basename(folder))?.length === 1 && basename(folder)) || folder, members),
+  );
+}
+
+export function compare(jobs: Job[]): TaskComparison[] {
+  const trialsByTask = jobs.map((job) => groupBy(job.trials, (trial) => trial.task));
+  const tasks = new Set(trialsByTask.flatMap((byTask) => [...byTask.keys()]).filter((task) => task !== null));
+  const rows = [...tasks].sort().map((task) => ({
+    task,
+    jobs: trialsByTask.map((byTask) => byTask.get(task)).map((trials) => (trials ? summarise(trials) : null)),
+  }));
+  return rows.some((row) => row.jobs.filter(Boolean).length > 1) ? rows : [];
+}

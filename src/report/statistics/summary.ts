@@ -1,0 +1,93 @@
+/** Sums up a set of trials: a job, or one task of a job. */
+import { IS_MODELS_DOING, type JobTotals, type PassAtK, type Summary, type Trial } from "../data.ts";
+import { countBy, groupBy, meanOf, sumOf } from "../groups.ts";
+import { passAt, passRateInterval, type Tally } from "./intervals.ts";
+
+/** The most trials that any task had is given too. */
+const USUAL_K = [1, 2, 5, 10, 20, 50, 100];
+
+/** The interventions that had a request or a call made again. The others only report, or advise the model. */
+const REPAIRS = ["nudge", "refused_call", "repair", "diagnosis"];
+
+export const isGraded = (trial: Trial): boolean => trial.passed !== null;
+
+export const tallyOf = (graded: Trial[]): Tally => ({
+  passed: graded.filter((trial) => trial.passed).length,
+  graded: graded.length,
+});
+
+/** A trial that got no reply cost nothing at any price. One whose agent ran and left no log may have cost anything. */
+const mayHaveCost = ({ turns, tokens, ending, seconds, costKnown }: Trial): boolean =>
+  costKnown || turns > 0 || tokens.total > 0 || (ending === "no log" && seconds !== null);
+
+export function totalsOf(trials: Trial[]): JobTotals {
+  const priced = trials.filter((trial) => trial.costKnown);
+  const knownCost = sumOf(priced, (trial) => trial.cost);
+  const trialsOfUnknownCost = trials.filter(mayHaveCost).length - priced.length;
+  const cost = priced.length > 0 && trialsOfUnknownCost === 0 ? knownCost : null;
+  const { passed } = tallyOf(trials);
+  return {
+    tokens: sumOf(trials, (trial) => trial.tokens.total),
+    cost,
+    seconds: sumOf(trials, (trial) => trial.seconds ?? 0),
+    costPerPass: cost !== null && passed > 0 ? cost / passed : null,
+    knownCost,
+    trialsOfUnknownCost,
+    estimated: trials.some((trial) => trial.estimated),
+    secondsAtLeast: trials.some((trial) => trial.secondsAtLeast),
+  };
+}
+
+const hasVerifierError = ({ ending, reward, exception }: Trial): boolean =>
+  ending === "finished" && reward === null && exception !== null;
+
+/** What failed a trial, where that was not the model. */
+function otherCulprit(trial: Trial): (keyof Summary["notTheModels"])[] {
+  const { passed, ending } = trial;
+  if (passed !== false) return [];
+  if (!IS_MODELS_DOING[ending]) return [ending];
+  return hasVerifierError(trial) ? ["verifier error"] : [];
+}
+
+const wasAssisted = ({ prunes, compactions, retries, interventions }: Trial): boolean =>
+  prunes + compactions + retries > 0 || REPAIRS.some((kind) => interventions[kind]);
+
+function failuresByCuts(failures: Trial[]): Summary["failuresByCuts"] {
+  const withCuts = failures.filter(({ prunes, compactions }) => prunes + compactions > 0);
+  const cutWithSigns = withCuts.filter(({ signs }) => signs?.length).length;
+  return { noCut: failures.length - withCuts.length, cut: withCuts.length - cutWithSigns, cutWithSigns };
+}
+
+function passAtK(tasks: Tally[]): PassAtK[] {
+  const most = tasks.reduce((largest, { graded }) => Math.max(largest, graded), 0);
+  if (most < 2) return [];
+  return [...USUAL_K.filter((k) => k < most), most].map((k) => {
+    const repeated = tasks.filter(({ graded }) => graded >= k);
+    return { k, rate: meanOf(repeated, (task) => passAt(k, task)), tasks: repeated.length };
+  });
+}
+
+export function summarise(trials: Trial[]): Summary {
+  const graded = trials.filter(isGraded);
+  const passes = graded.filter((trial) => trial.passed);
+  const tasks = [...groupBy(graded, (trial) => trial.task ?? trial.path).values()].map(tallyOf);
+  const culprits = trials.flatMap(otherCulprit);
+  return {
+    trials: trials.length,
+    tasks: tasks.length,
+    graded: graded.length,
+    passed: passes.length,
+    passRate: graded.length > 0 ? passes.length / graded.length : null,
+    passRateInterval: passRateInterval(tasks),
+    meanReward: graded.length > 0 ? meanOf(graded, (trial) => trial.reward ?? 0) : null,
+    passAtK: passAtK(tasks),
+    assistedPasses: passes.filter(wasAssisted).length,
+    failuresByCuts: failuresByCuts(graded.filter((trial) => !trial.passed)),
+    replays: trials.filter((trial) => trial.replayedTurns > 0).length,
+    totals: totalsOf(trials),
+    endings: countBy(trials.map((trial) => trial.ending)),
+    failuresNotTheModels: culprits.length,
+    notTheModels: countBy(culprits),
+    verifierErrors: countBy(trials.filter(hasVerifierError).map((trial) => trial.exception ?? "")),
+  };
+}
