@@ -1,7 +1,8 @@
 import { constants } from "node:os";
 import { sourceStack } from "../output/stack.ts";
 import { writeErr } from "../output/streams.ts";
-import type { AgentSettledEvent, EndReason, FailureClass, Outcome, Totals } from "../shapes/events.ts";
+import type { AgentSettledEvent, EndReason, Outcome, Totals } from "../shapes/events.ts";
+import { FAILURES, type FailureClass } from "../shapes/failures.ts";
 import { messageOf } from "../util/errors.ts";
 
 export interface Ending {
@@ -53,6 +54,7 @@ export function settledEvent(ending: Ending, totals: Totals, exitZero: boolean):
     outcome,
     reason,
     failure,
+    ...(failure ? FAILURES[failure] : { blame: null, retryable: false }),
     cause,
     exitCode,
     totals,

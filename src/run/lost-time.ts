@@ -1,7 +1,8 @@
 /** Parts the run's clock into time that the model had, and time that faults took: failed attempts, waits, experiments and silence. */
 import type { Options } from "../config/options.ts";
 import type { Attempt, AttemptResult, MeteredRequest } from "../shapes/attempt.ts";
-import type { FailureClass, Totals } from "../shapes/events.ts";
+import type { Totals } from "../shapes/events.ts";
+import type { FailureClass } from "../shapes/failures.ts";
 import type { AssistantMessageEvent } from "../shapes/types.ts";
 import { judge, lacksFinish } from "../turn/verdict.ts";
 import type { Ending } from "./ending.ts";

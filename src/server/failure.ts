@@ -1,7 +1,7 @@
 /** Sorts a failed request: by status and code first, then by a known wording. */
 
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
-import type { FailureClass } from "../shapes/events.ts";
+import type { FailureClass } from "../shapes/failures.ts";
 import { waitedInVainMs } from "../transport/pages.ts";
 import { proxyVariableFor } from "../transport/proxy-variables.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";

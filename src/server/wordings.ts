@@ -5,7 +5,7 @@
  * Groups: `window`; `prompt`, the server's true count; `roughPrompt`, a count that is capped or estimated; `replyLimit`;
  * `tokensPerRequest`; `mostImages`.
  */
-import type { FailureClass } from "../shapes/events.ts";
+import type { FailureClass } from "../shapes/failures.ts";
 
 export type OverflowKind =
   | "prompt-too-long"

@@ -1,4 +1,5 @@
 import type { ShownBeliefs, WindowSource } from "./beliefs.ts";
+import type { Blame, FailureClass } from "./failures.ts";
 import type { AgentSessionEvent, Usage } from "./types.ts";
 
 export type Outcome = "completed" | "limit" | "aborted" | "failed";
@@ -20,30 +21,6 @@ export type EndReason =
   | "max_finish_tries"
   | "setup_error"
   | "internal_error";
-
-/** What kind of thing went wrong, for programs that decide whether to try again. */
-export const FAILURE_CLASSES = [
-  "context_overflow",
-  "authentication",
-  "usage_limit",
-  "rate_limit",
-  "model_not_found",
-  "unsupported_parameters",
-  "safety_refusal",
-  "bad_request",
-  "network",
-  "connection_closed",
-  "stalled",
-  "server_error",
-  "overloaded",
-  "unknown_api_error",
-  "unparsed_call",
-  "broken_reply",
-  "unmet_condition",
-  "setup",
-  "internal",
-] as const;
-export type FailureClass = (typeof FAILURE_CLASSES)[number];
 
 /** Why a model call brought no reply. */
 export interface GiveUp {
@@ -100,6 +77,9 @@ export interface AgentSettledEvent {
   reason: EndReason;
   /** Null unless the outcome is "failed". */
   failure: FailureClass | null;
+  /** Both follow from `failure`, by the table in failures.ts. Without one they are null and false. */
+  blame: Blame | null;
+  retryable: boolean;
   cause: string;
   exitCode: number;
   /** The version of pi that ran. */

@@ -4,7 +4,7 @@ import { redactError } from "../keys/secrets.ts";
 import { classify, type Failure } from "../server/failure.ts";
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import { contentText } from "../shapes/content.ts";
-import type { FailureClass } from "../shapes/events.ts";
+import type { FailureClass } from "../shapes/failures.ts";
 import { hasFailed } from "../shapes/replies.ts";
 import { isOnlyThinking, THINKING_END } from "../shapes/think-block.ts";
 import type { AssistantMessage } from "../shapes/types.ts";

@@ -22,7 +22,7 @@ def documented_endings():
     return {name: (error, fate) for names, error, fate in rows for name in re.findall(r"`(\w+)`", names)}
 
 
-@pytest.mark.parametrize("failure", from_typescript("src/shapes/events.ts", "it.FAILURE_CLASSES"))
+@pytest.mark.parametrize("failure", from_typescript("src/shapes/failures.ts", "Object.keys(it.FAILURES)"))
 def test_the_manual_agrees_with_the_adapter_and_with_harbors_policy(failure):
     error = error_class({"failure": failure, "cause": "429 rate limit: Your credit balance is too low"}).__name__
     policy = ERROR_POLICIES[error]
