@@ -33,6 +33,9 @@ export const emptyTotals = (): Totals => ({
   commandsLeftRunning: 0,
   services: 0,
   lostSeconds: 0,
+  waitingSeconds: 0,
+  generatingSeconds: 0,
+  toolSeconds: 0,
   children: { requests: 0, tokens: noTokens(), cost: 0 },
 });
 

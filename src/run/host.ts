@@ -9,6 +9,7 @@ import type { Transcript } from "../output/transcript.ts";
 import type { Beliefs } from "../server/beliefs.ts";
 import type { Emit } from "../shapes/events.ts";
 import { hasFailed } from "../shapes/replies.ts";
+import { TIME_ENTRY } from "../shapes/saved.ts";
 import { makeBuiltinSafe } from "../tools/builtins.ts";
 import { keepingOrder } from "../tools/call-order.ts";
 import { guardCalls } from "../tools/guarded-calls.ts";
@@ -103,6 +104,7 @@ export class Host {
         return options.safeTools ? inOrder(guarded) : guarded;
       },
       beforeEvent(event) {
+        run.meter.clock.observe(event);
         loops.observe(event);
         run.replay?.observe(turn, event);
       },
@@ -165,6 +167,12 @@ export class Host {
     this.compact(undefined).catch(() => {});
   }
 
+  /** Saves in the session where the time has gone since the last turn. */
+  saveTime(): void {
+    const time = this.run.meter.clock.endTurn();
+    if (time) this.port.recordEntry(TIME_ENTRY, time);
+  }
+
   /** For a session that is being replaced. Whatever it still has under way touches only itself. */
   close(): void {
     this.replaced.abort();
@@ -196,6 +204,7 @@ export class Host {
   }
 
   private async afterTurn(calledTools: boolean): Promise<boolean> {
+    this.saveTime();
     if (calledTools && this.enforceLimits()) return true;
     await unlessAborted(this.turn.requestedCompactions.serve(), this.closed);
     if (isBackedUp()) await unlessAborted(drained(), this.closed);

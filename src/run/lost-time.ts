@@ -5,12 +5,19 @@ import type { Totals } from "../shapes/events.ts";
 import type { FailureClass } from "../shapes/failures.ts";
 import type { AssistantMessageEvent } from "../shapes/types.ts";
 import { judge, lacksFinish } from "../turn/verdict.ts";
+import { toMillisecond } from "../util/async.ts";
 import type { Ending } from "./ending.ts";
 import { ServerSpeed } from "./server-speed.ts";
 
 interface Fault {
   failureClass: FailureClass;
   message: string;
+}
+
+/** A stretch of time that a fault took, in epoch milliseconds. */
+export interface Loss extends Fault {
+  from: number;
+  to: number;
 }
 
 /** For each class of fault: the time that it took, and its latest message. */
@@ -26,7 +33,8 @@ const LEAST_PATIENCE_MS = 1000;
 const SILENCE: Fault = { failureClass: "stalled", message: "the server sent nothing" };
 const REFUSAL: Fault = { failureClass: "bad_request", message: "the server refused a request" };
 
-const toMillisecond = (seconds: number): number => Math.round(seconds * 1000) / 1000;
+/** The one clock that a run shares with its children in other processes. */
+const epochMs = (): number => performance.timeOrigin + performance.now();
 
 /** Hosted APIs open a block of thinking and may stream none of it. */
 function thinksUnseen({ message }: AttemptResult): boolean {
@@ -42,6 +50,8 @@ export class LostTime {
   private bookedUntil = 0;
   private inFlight = 0;
   private ownSeconds = 0;
+  /** In epoch milliseconds. Up to here, time has been counted as lost, or was the model's since a turn got its reply. */
+  private accountedUntil = 0;
   /** By model and server. */
   private readonly speeds = new Map<string, ServerSpeed>();
 
@@ -49,6 +59,7 @@ export class LostTime {
     private readonly options: Options,
     private readonly totals: Totals,
     private readonly stopped: AbortSignal,
+    private readonly onLoss: (loss: Loss) => void,
   ) {
     stopped.addEventListener("abort", () => this.endFault());
   }
@@ -93,6 +104,16 @@ export class LostTime {
     this.fault = undefined;
   }
 
+  /** Takes a child's losses too. Time that several lose together counts once. */
+  add({ failureClass, message, from, to }: Loss): void {
+    const seconds = (to - Math.max(from, this.accountedUntil)) / 1000;
+    if (seconds <= 0) return;
+    this.accountedUntil = to;
+    this.losses[failureClass] = { seconds: (this.losses[failureClass]?.seconds ?? 0) + seconds, message };
+    this.ownSeconds += seconds;
+    this.totals.lostSeconds = toMillisecond(this.ownSeconds);
+  }
+
   /** Makes a failure of a deadline that was reached with too much of it lost. */
   blame(ending: Ending): Ending {
     const losses = Object.entries(this.losses).sort(([, a], [, b]) => b.seconds - a.seconds);
@@ -114,7 +135,7 @@ export class LostTime {
     } else if (sent.request.isExperiment) this.book(this.fault ?? REFUSAL, durationMs);
     else if (result.message.stopReason !== "aborted") {
       if (sent.purpose === "turn") {
-        this.fault = undefined;
+        [this.fault, this.accountedUntil] = [undefined, epochMs()];
         speed.answered(sent, silenceMs);
       }
     } else if (this.stopped.aborted) this.book(SILENCE, result.silentMs - Math.max(LEAST_PATIENCE_MS, patienceMs()));
@@ -130,9 +151,10 @@ export class LostTime {
 
   private book({ failureClass, message }: Fault, ms: number): void {
     if (ms <= 0) return;
-    this.losses[failureClass] = { seconds: (this.losses[failureClass]?.seconds ?? 0) + ms / 1000, message };
-    this.ownSeconds += ms / 1000;
-    this.totals.lostSeconds = toMillisecond(this.ownSeconds);
+    const to = epochMs();
+    const loss = { failureClass, message, from: to - ms, to };
+    this.add(loss);
+    this.onLoss(loss);
   }
 
   private speedOf({ request: { model } }: MeteredRequest): ServerSpeed {

@@ -8,9 +8,10 @@ import { hasFailed } from "../shapes/replies.ts";
 import type { Api, Model, Usage } from "../shapes/types.ts";
 import { budgetReached, limitReached, type Spent } from "./budgets.ts";
 import type { Ending } from "./ending.ts";
-import { LostTime } from "./lost-time.ts";
+import { type Loss, LostTime } from "./lost-time.ts";
 import { completedUsage } from "./request-usage.ts";
 import type { Stop } from "./stop.ts";
+import { TurnClock } from "./turn-clock.ts";
 
 export interface RequestWatcher {
   /** Before anything is sent. */
@@ -26,6 +27,8 @@ export interface SharedAccount {
   limitReached(model: Model<Api>): Ending | undefined;
   /** Returns what to call as the request ends. */
   open(sent: MeteredRequest): (usage: Usage, isEstimate: boolean) => void;
+  /** The time that a child loses, its parent loses. */
+  lose?(loss: Loss): void;
 }
 
 export class Meter {
@@ -34,13 +37,15 @@ export class Meter {
   watcher: RequestWatcher | undefined;
   shared: SharedAccount | undefined;
   readonly lostTime: LostTime;
+  readonly clock: TurnClock;
 
   constructor(
     private readonly options: Options,
     private readonly totals: Totals,
     private readonly stop: Stop,
   ) {
-    this.lostTime = new LostTime(options, totals, stop.signal);
+    this.lostTime = new LostTime(options, totals, stop.signal, (loss) => this.shared?.lose?.(loss));
+    this.clock = new TurnClock(totals);
   }
 
   /** Until the deadline, which counts the earlier starts too. */
@@ -62,8 +67,13 @@ export class Meter {
     }
     this.watcher?.started(sent);
     const share = this.shared?.open(sent);
+    const sentAt = performance.now();
     const attempt = this.lostTime.watch(sent, () => start(request));
-    return { ...attempt, result: attempt.result.then((result) => this.charge(sent, result, share)) };
+    const result = attempt.result.then((result) => {
+      this.clock.requestEnded(performance.now() - sentAt, result.waitedMs);
+      return this.charge(sent, result, share);
+    });
+    return { ...attempt, result };
   }
 
   private charge(

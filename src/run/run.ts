@@ -105,6 +105,9 @@ class Run {
     if (options.timeNotice && options.deadline === 0) warn("--time-notice has no effect without --deadline");
     watchProcess(stop, options.deadline, () => this.conversation?.engine.hasExtensions() ?? true);
     const ending = await unlessAborted(this.converse().catch(this.explain), stop.timeUp("settling"));
+    // Children say what they have lost as they stop.
+    if (this.children && stop.ending?.reason === "deadline")
+      await unlessAborted(this.children.dismiss(), stop.timeUp("settling"));
     const { ending: decided, answer } = this.outcomeOf(
       meter.lostTime.blame(stop.ending ?? this.children?.limitMet() ?? ending ?? FINISHED),
     );
@@ -189,6 +192,7 @@ class Run {
     stopCommands();
     this.conversation?.engine.killCommands();
     this.transcript.closeOpenEvents();
+    this.conversation?.host.saveTime();
     const settled = settledEvent(ending, this.transcript.totals, this.state.options.exitZero);
     const { type, ...data } = { ...settled, engine: this.engineVersion, ...this.job?.summary };
     if (this.hasMoreToSave(data)) this.conversation?.host.port.recordEntry(SETTLED_ENTRY, data);

@@ -38,6 +38,8 @@ export interface AttemptResult {
   isBuiltIn: boolean;
   /** Whether the stream ended in `[DONE]`. */
   closedStream: boolean;
+  /** How long the first token took; infinite where none came. */
+  waitedMs: number;
   /** How long before its end the attempt last made progress. */
   silentMs: number;
   /** Why the attempt was ended from this side. */

@@ -60,6 +60,12 @@ export interface Totals {
   services: number;
   /** Time that faults took: failed attempts, waits, experiments and silence. */
   lostSeconds: number;
+  /** From each request of the run's own to its first token, or to its end if none came. */
+  waitingSeconds: number;
+  /** From each first token to the end of its reply. */
+  generatingSeconds: number;
+  /** While any tool was running, which includes the children that it waited for. */
+  toolSeconds: number;
   /** The part of `tokens` and `cost` that extensions spent: in subagents, in processes, or by requests of their own. */
   children: { requests: number; tokens: TokenTotals; cost: number };
 }

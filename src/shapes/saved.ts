@@ -9,6 +9,18 @@ export const SETUP_ENTRY = "request_setup";
 /** A `RunStart`. A run that begins its session and has no finish check needs none. */
 export const START_ENTRY = "run_start";
 
+/** A `TurnTime`, after each turn and at the end of a run that was stopped within one. */
+export const TIME_ENTRY = "turn_time";
+
+/** As in the totals. A summary's request counts for the turn that follows it. */
+export interface TurnTime {
+  waitingSeconds: number;
+  generatingSeconds: number;
+  toolSeconds: number;
+  /** How long each request took. */
+  requestSeconds: number[];
+}
+
 export interface SavedSetup {
   /** Null where the session's own system messages hold them. */
   systemPrompt: string | null;

@@ -20,3 +20,5 @@ export function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> 
     work.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }
+
+export const toMillisecond = (seconds: number): number => Math.round(seconds * 1000) / 1000;

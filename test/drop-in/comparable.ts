@@ -81,12 +81,12 @@ export function comparableEvents(events, { everyUpdate = false } = {}) {
 }
 
 /**
- * Entry ids are random, so they become positions. Our notes of the engine and of the requests are left out, and so are
+ * Entry ids are random, so they become positions. Our notes of the engine, the requests and the time are left out, and so are
  * the totals that are saved because an extension made requests of its own.
  */
 export function comparableEntries(saved) {
   const isOurs = ({ customType, data }) =>
-    ["engine", "request_setup", "run_start"].includes(customType) || data?.totals?.children.requests > 0;
+    ["engine", "request_setup", "run_start", "turn_time"].includes(customType) || data?.totals?.children.requests > 0;
   const entries = saved.filter((entry) => !isOurs(entry));
   const positions = new Map(entries.map((entry, position) => [entry.id, position]));
   for (const { id, parentId } of saved.filter(isOurs)) positions.set(id, positions.get(parentId) ?? null);

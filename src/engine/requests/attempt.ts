@@ -71,7 +71,8 @@ export function startAttempt(request: ModelRequest, setup: AttemptSetup): Attemp
   let partial: Reply | undefined;
   let interruption: AttemptResult["interruption"];
   let isBuiltIn = false;
-  let progressAt = performance.now();
+  const sentAt = performance.now();
+  let [progressAt, waitedMs] = [sentAt, Number.POSITIVE_INFINITY];
 
   const soFar = (): Reply => {
     const reply = partial ?? blankReply(request.model);
@@ -115,6 +116,7 @@ export function startAttempt(request: ModelRequest, setup: AttemptSetup): Attemp
       stallTimer?.refresh();
       silenceTimer.refresh();
       if ("partial" in event) partial = event.partial;
+      if ("contentIndex" in event && waitedMs === Number.POSITIVE_INFINITY) waitedMs = performance.now() - sentAt;
       if ("delta" in event) [length, progressAt] = [length + event.delta.length, performance.now()];
       if (length > REPLY_LIMIT) onOversize();
       else push(event);
@@ -135,7 +137,7 @@ export function startAttempt(request: ModelRequest, setup: AttemptSetup): Attemp
     const thrown = fetchError ?? (lacksKey ? new MissingKeyError(message.errorMessage) : message.cause);
     const finishReason = message.rawStopReason;
     const [started, silentMs] = [partial !== undefined, performance.now() - progressAt];
-    return { ...http, message, started, silentMs, thrown, finishReason, isBuiltIn, interruption };
+    return { ...http, message, started, waitedMs, silentMs, thrown, finishReason, isBuiltIn, interruption };
   });
   return { events, result, settled };
 }

@@ -70,14 +70,21 @@ export class Children {
     const { run, family, closed } = this;
     const { bashTimeout } = run.options;
     const { emit } = run;
-    const { meter } = this.childState(emit);
+    const { meter, stop } = this.childState(emit);
+    this.sessions.add(stop);
     return {
       inherited,
       onModel: (model, thinkingLevel) => family.offerModel(model, thinkingLevel),
       adopt: (sessionId, openPort) => this.adopt(sessionId, openPort),
       meter({ request, ...sent }, start) {
         const signal = AbortSignal.any([closed, request.options.signal ?? closed]);
-        return meter.send({ ...sent, request: { ...request, options: { ...request.options, signal } } }, start);
+        const attempt = meter.send(
+          { ...sent, request: { ...request, options: { ...request.options, signal } } },
+          start,
+        );
+        // Nothing of ours sends it again, so no wait follows a failure.
+        void attempt.result.then(() => meter.lostTime.endFault());
+        return attempt;
       },
       adaptTool: (tool, settings) => makeBuiltinSafe(tool, { ...settings, bashTimeout, emit }),
       bashOperations: (pi, shellPath) => safeOperations({ pi, shellPath, leaveAfter: bashTimeout, emit }),

@@ -4,6 +4,7 @@ import type { Api, Model, ThinkingLevel, Usage } from "../../shapes/types.ts";
 import { estimatedUsage } from "../../shapes/usage.ts";
 import type { Spent } from "../budgets.ts";
 import type { Ending } from "../ending.ts";
+import type { Loss } from "../lost-time.ts";
 import type { SharedAccount } from "../meter.ts";
 import { estimatePrompt } from "../request-usage.ts";
 
@@ -12,6 +13,7 @@ export type Report =
   | { type: "request_start"; id: string; estimate: Usage }
   | { type: "request_end"; id: string; usage: Usage; isEstimate: boolean }
   | { type: "refused"; ending: Ending }
+  | { type: "lost"; loss: Loss }
   | { type: "joined"; pid: number }
   /** From the head: all that it has spent in its own process, and in a job's earlier starts. */
   | ({ type: "spent" } & Spent)
@@ -58,4 +60,5 @@ export const childAccount = (family: Family): SharedAccount => ({
     family.report({ type: "request_start", id, estimate: estimatedUsage(sent.request.model, estimatePrompt(sent), 0) });
     return (usage, isEstimate) => family.report({ type: "request_end", id, usage, isEstimate });
   },
+  lose: (loss) => family.report({ type: "lost", loss }),
 });

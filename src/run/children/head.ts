@@ -130,6 +130,9 @@ export class Head implements Family {
         spendForChild(this.run.transcript.totals, report.usage, report.isEstimate);
         this.run.meter.watcher?.changed();
         break;
+      case "lost":
+        this.run.meter.lostTime.add(report.loss);
+        break;
       case "refused":
         this.refusal ??= report.ending;
         break;

@@ -188,6 +188,7 @@ export class Ledger implements RequestWatcher {
    */
   private save(hasNewReply = false): JobTotals {
     this.run.meter.lostTime.bookWait();
+    this.run.meter.clock.bookTools();
     const own = structuredClone(this.run.transcript.totals);
     if (hasNewReply) own.turns++;
     for (const [{ request }, tokens] of this.inFlight) spend(own, estimatedUsage(request.model, tokens, 0), true);

@@ -31,7 +31,14 @@ export function replayedReply({ reply, results }: RecordedTurn): AssistantMessag
 
 /** It ends on a later turn of the event loop, as a server's would, so that timers and signals are served. */
 export function attemptWith(message: AssistantMessage, recordedUsage?: AttemptResult["recordedUsage"]): Attempt {
-  const facts = { answered: false, started: false, refusal: undefined, thrown: undefined, interruption: undefined };
+  const facts = {
+    waitedMs: 0,
+    answered: false,
+    started: false,
+    refusal: undefined,
+    thrown: undefined,
+    interruption: undefined,
+  };
   const whole = { ...facts, message, finishReason: undefined, isBuiltIn: false, closedStream: true, silentMs: 0 };
   const result = new Promise<AttemptResult>((resolve) => setImmediate(resolve, { ...whole, recordedUsage }));
   async function* events(): Attempt["events"] {
