@@ -10,6 +10,7 @@ import type { Objection } from "./wordings.ts";
 /** What the configuration and the catalogue say about a model. */
 export interface Declared {
   windowIsStated: boolean;
+  imagesStatedBy?: string;
   replyLimit: number;
   mostListedReply?: number;
   bindsThinking: boolean;
@@ -21,9 +22,19 @@ const FALLBACK_WINDOW = 128_000;
 const FIRST_RETEST = 64;
 const LIMITS = ["replyLimit", "mostImages"] as const;
 
+/** Where nothing is stated, images are tried, as long as a refusal of them would be repaired. */
+function imageBelief({ input }: Model<Api>, { imagesStatedBy }: Declared, options: Options): Belief<boolean> {
+  const { images, repairRequests } = options;
+  if (images !== undefined) return { value: images, basis: "stated", evidence: images ? "--images" : "--no-images" };
+  if (imagesStatedBy) return { value: input.includes("image"), basis: "stated", evidence: imagesStatedBy };
+  return { value: repairRequests || input.includes("image"), basis: "default", evidence: "pi's default" };
+}
+
 export class Beliefs {
   readonly window: WindowBelief;
   readonly priceIsKnown: boolean;
+  /** Whether the model is sent images. */
+  images: Belief<boolean>;
   /** Whether anything has ever answered at the server's address. */
   wasReached = false;
   /** Whether a reply has ever come with a finish reason. */
@@ -42,7 +53,8 @@ export class Beliefs {
   private answersToRetest = 0;
   private nextRetest = FIRST_RETEST;
 
-  constructor(model: Model<Api>, declared: Declared, { contextWindow }: Options) {
+  constructor(model: Model<Api>, declared: Declared, options: Options) {
+    const { contextWindow } = options;
     const evidence = "the model's configuration";
     this.window = contextWindow
       ? new WindowBelief("option", contextWindow, "--context-window")
@@ -50,6 +62,7 @@ export class Beliefs {
         ? new WindowBelief("model", model.contextWindow, evidence)
         : new WindowBelief("fallback", model.contextWindow || FALLBACK_WINDOW, "nothing states it");
     this.priceIsKnown = declared.priceIsKnown;
+    this.images = imageBelief(model, declared, options);
     this.declaredReplyLimit = { value: declared.replyLimit, basis: "stated", evidence };
     this.mostListedReply = declared.mostListedReply;
     if (declared.bindsThinking)

@@ -1,4 +1,4 @@
-/** Asks the configured server, and no other, how large its window and reply limit are, and what it calls that limit. */
+/** Asks the configured server, and no other, about its window, its reply limit and what it takes. */
 
 import type { Api, Model } from "../shapes/types.ts";
 import {
@@ -16,7 +16,8 @@ export interface ProbeListener {
   onAnswer(): void;
   /** `evidence` names the page. */
   onWindow(tokens: number, evidence: string): void;
-  /** These two come before the window. */
+  /** These come before the window. */
+  onTextOnly(evidence: string): void;
   onReplyLimit(tokens: number, evidence: string): void;
   onReplyLimitField(field: "max_tokens", evidence: string): void;
   /** The server is starting or loading the model, so the first request should wait for the probe's end. */
@@ -67,6 +68,7 @@ class ServerPages {
       path = `/props?model=${encodeURIComponent(this.id)}`;
       props = await this.read(path, { timeoutMs: LOAD_TIMEOUT_MS });
     }
+    if (props.modalities?.vision === false) this.listener.onTextOnly(path);
     this.report(props.default_generation_settings?.n_ctx, path);
   }
 
@@ -90,9 +92,11 @@ class ServerPages {
     const { models } = await this.read("/api/v1/models");
     if (!models) return;
     this.mayTellLater = true;
-    const instance =
-      models.flatMap((model) => model.loaded_instances ?? []).find(({ id }) => id === this.id) ??
-      models.find(({ key }) => key === this.id)?.loaded_instances?.[0];
+    const isNamed = ({ id }: Listed): boolean => id === this.id;
+    const model =
+      models.find((listed) => listed.loaded_instances?.some(isNamed)) ?? models.find(({ key }) => key === this.id);
+    const instance = model?.loaded_instances?.find(isNamed) ?? model?.loaded_instances?.[0];
+    if (model?.capabilities?.vision === false) this.listener.onTextOnly("/api/v1/models");
     this.report(instance?.config?.context_length, "/api/v1/models");
   }
 

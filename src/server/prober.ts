@@ -59,6 +59,10 @@ export class Prober {
         beliefs.window.state("server", tokens, `the server's ${page}`);
         onWindow();
       },
+      onTextOnly(page) {
+        if (beliefs.images.basis !== "default") return;
+        beliefs.images = { value: false, basis: "stated", evidence: `the server's ${page}` };
+      },
       onReplyLimit: (tokens, page) => beliefs.listReplyLimit(tokens, `the server's ${page}`),
       onReplyLimitField: (value, evidence) => {
         const isUsersChoice = "maxTokensField" in (model.compat ?? {});

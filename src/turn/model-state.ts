@@ -17,8 +17,16 @@ export interface ModelState {
   prober: Prober | undefined;
   estimator: TokenEstimator;
   lastAnswered?: PreparedRequest;
+  /** The messages whose images have been reported as withheld. */
+  withheld: Set<string>;
   /** `floor` is what no cut can remove. */
   budget(floor: number): Budget;
+}
+
+/** In place, since pi's `read` and the extensions go by the session's own model, as the providers do. */
+function setImageInput(model: Model<Api>, takesImages: boolean): void {
+  if (model.input.includes("image") === takesImages) return;
+  model.input = takesImages ? [...model.input, "image"] : model.input.filter((kind) => kind !== "image");
 }
 
 export class ModelStates {
@@ -35,6 +43,7 @@ export class ModelStates {
     const key = `${model.provider}/${model.id}/${model.baseUrl}`;
     const state = this.states.get(key) ?? this.create(model, key);
     this.states.set(key, state);
+    setImageInput(model, state.beliefs.images.value);
     return state;
   }
 
@@ -51,6 +60,7 @@ export class ModelStates {
       beliefs,
       prober: isProbed ? new Prober(model, beliefs, () => config.headersFor(model), this.closed) : undefined,
       estimator: new TokenEstimator(),
+      withheld: new Set(),
       budget(floor) {
         const { room: window, replyLimit, longestReply } = beliefs;
         const thinkingRoom = config.thinkingLevel === "off" ? 0 : roomToThink(model);

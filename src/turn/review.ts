@@ -1,5 +1,6 @@
 /** Judges a turn's attempt in the light of what is believed about the server, and learns from it. */
 
+import { warn } from "../output/streams.ts";
 import type { Failure } from "../server/failure.ts";
 import type { AttemptResult } from "../shapes/attempt.ts";
 import { contentText } from "../shapes/content.ts";
@@ -9,6 +10,7 @@ import { learnFromAnswer } from "./learn.ts";
 import { tryOtherLimitField } from "./limit-field.ts";
 import type { TurnParts } from "./parts.ts";
 import type { PreparedRequest } from "./prepare.ts";
+import { countImages } from "./shaped-history.ts";
 import { opensCall } from "./text-call.ts";
 import { CUT_BY_SERVER, type FinishCheck, judge, lacksFinish, toolNames, type Verdict } from "./verdict.ts";
 
@@ -39,9 +41,30 @@ function noteMissingFinish({ measured }: PreparedRequest, result: AttemptResult)
   });
 }
 
+/** Reports each image once: those that a text-only model is not sent, and those that pi's settings block. */
+function noteWithheldImages({ port }: TurnParts, { request: { model }, measured }: PreparedRequest): void {
+  const { beliefs, withheld } = measured.state;
+  for (const message of measured.outgoing) {
+    const images = countImages([message]);
+    if (images === 0) continue;
+    const key = `${message.timestamp} ${"toolCallId" in message ? message.toolCallId : message.role}`;
+    const isBlocked = countImages(port.toLlm([message])) === 0;
+    if (withheld.has(key) || (!isBlocked && model.input.includes("image"))) continue;
+    withheld.add(key);
+    const why = isBlocked
+      ? "the setting images.blockImages is on; switch it off to send images"
+      : `${model.id} takes only text, according to ${beliefs.images.evidence}; if it takes images, pass --images`;
+    const words = `an image was withheld from the model: ${why}`;
+    warn(words);
+    for (let left = images; left > 0; left--)
+      port.emit({ type: "intervention", kind: "image_withheld", message: words });
+  }
+}
+
 export function review(turn: TurnParts, sent: PreparedRequest, result: AttemptResult): Verdict {
   const { options, port } = turn;
   const { beliefs } = sent.measured.state;
+  noteWithheldImages(turn, sent);
   beliefs.wasReached ||= result.answered || result.started;
   const check: FinishCheck = !options.strictCalls ? "off" : beliefs.rule("finishReason") ? "closed-stream" : "strict";
   const verdict = judge(result, sent.request, check);

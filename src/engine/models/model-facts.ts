@@ -16,11 +16,13 @@ function bindsThinking({ id }: Model<Api>): boolean {
 export function factsAbout(model: Model<Api>, models: Models): ModelFacts {
   const declared = declaredIn(models.file, model);
   const isListed = models.find(model.provider, model.id) !== undefined && !declared.defined;
+  const isDescribed = isListed && model.provider !== BASE_URL;
   const replyLimit = declared.maxTokens ?? Math.min(model.maxTokens || ASSUMED_REPLY_LIMIT, models.replyCap);
   // Only --base-url goes above what pi would send, since pi has no such option.
   const mostListedReply = model.provider === BASE_URL ? models.replyCap : replyLimit;
   return {
     windowIsStated: declared.contextWindow !== undefined || (isListed && model.contextWindow > 0),
+    imagesStatedBy: declared.input ? "models.json" : isDescribed ? "the catalogue" : undefined,
     replyLimit,
     mostListedReply: declared.maxTokens === undefined ? mostListedReply : undefined,
     ownServer: !models.catalogued(model.provider).some(({ baseUrl }) => baseUrl === model.baseUrl),

@@ -181,7 +181,6 @@ export async function chooseOwnServer(
         id,
         name: id,
         reasoning: thinkingLevel !== undefined && thinkingLevel !== "off",
-        // A server that takes no images says so, and the request is then repaired.
         input: ["text", "image"],
         cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
         // Not stated, so that the server's figure counts, however large.
