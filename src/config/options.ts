@@ -163,6 +163,7 @@ export const OWN_OPTIONS = {
     `The pi that runs; also --catalogue. Unset, it is ${OLDER_PI} unless the run needs the newer`,
   ),
   sampling: option<Record<string, unknown> | undefined>(SAMPLING, undefined, "Add these fields to every request"),
+  images: option<boolean | undefined>(SWITCH, undefined, "The model takes images; --no-images says that it does not"),
   contextWindow: option(COUNT, 0, "The model's window in tokens, in place of models.json's"),
   compactAtTokens: option<number | undefined>(
     COUNT,

@@ -128,6 +128,8 @@ export interface Attachments {
 export interface ModelFacts {
   /** False where the model's window is only what pi fills in. */
   windowIsStated: boolean;
+  /** Undefined where the model's `input` is only what pi fills in. */
+  imagesStatedBy: string | undefined;
   replyLimit: number;
   /** The most that a limit which the server lists may make of it. Undefined where the user has stated one. */
   mostListedReply: number | undefined;

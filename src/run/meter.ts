@@ -84,6 +84,8 @@ export class Meter {
     const estimate = completedUsage(sent, result);
     spend(this.totals, estimate ?? result.message.usage, estimate !== undefined);
     share?.(estimate ?? result.message.usage, estimate !== undefined);
+    const isTurn = sent.purpose === "turn" && !sent.request.isExperiment;
+    if (isTurn && result.message.stopReason === "length") this.totals.cutOffReplies++;
     // A whole reply keeps the server's own figures, since the size of the context is learnt from them.
     if (estimate && hasFailed(result.message)) result.message.usage = Object.assign(estimate, { estimated: true });
     this.watcher?.ended(sent, result);

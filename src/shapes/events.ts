@@ -54,6 +54,9 @@ export interface Totals {
   loops: number;
   refusedCalls: number;
   repairs: number;
+  imagesWithheld: number;
+  /** Replies that ended at their reply limit, whether or not the model then got more room. */
+  cutOffReplies: number;
   /** Requests that diagnoses sent. */
   experiments: number;
   commandsLeftRunning: number;
@@ -159,7 +162,7 @@ export interface ContextStatusEvent {
 }
 
 export type InterventionEvent = { type: "intervention"; message: string } & (
-  | { kind: "nudge" | "repair" }
+  | { kind: "nudge" | "repair" | "image_withheld" }
   | { kind: "loop"; toolName: string; repeats: number }
   | { kind: "diagnosis"; requests: number; usage: Usage }
   | { kind: "refused_call"; toolName: string }

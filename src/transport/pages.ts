@@ -18,10 +18,12 @@ export interface Listed {
   config?: { context_length?: number };
   model_info?: { max_input_tokens?: number; max_output_tokens?: number };
   loaded_instances?: Listed[];
+  capabilities?: { vision?: boolean };
 }
 
 export interface PageBody {
   default_generation_settings?: { n_ctx?: number };
+  modalities?: { vision?: boolean };
   data?: Listed[] | null;
   models?: Listed[];
   error?: { message?: string };

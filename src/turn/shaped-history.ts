@@ -1,7 +1,7 @@
 /** A provider's messages under a server's rules on ids and images. Doing one of these twice changes nothing more. */
 
 import { mapParts } from "../context/parts.ts";
-import type { AssistantMessage, Message } from "../shapes/types.ts";
+import type { AgentMessage, AssistantMessage, Message } from "../shapes/types.ts";
 
 const OLD_IMAGE_NOTE = "[image left out: the server takes only the newest ones]";
 
@@ -64,10 +64,12 @@ export function withNewIds(messages: Message[], { renumber, dropItemIds }: IdRul
   });
 }
 
-const imagesOf = ({ content }: Message): number =>
-  Array.isArray(content) ? content.filter(({ type }) => type === "image").length : 0;
+const imagesOf = (message: AgentMessage): number =>
+  "content" in message && Array.isArray(message.content)
+    ? message.content.filter(({ type }) => type === "image").length
+    : 0;
 
-export const countImages = (messages: Message[]): number =>
+export const countImages = (messages: AgentMessage[]): number =>
   messages.reduce((count, message) => count + imagesOf(message), 0);
 
 export function withNewestImages(messages: Message[], most: number): Message[] {

@@ -83,7 +83,7 @@ describe("a refusal's figure", () => {
 test("an inferred window is never below an answered prompt, falls to a larger one, and is tested again", () => {
   const fresh = () => {
     const declared = { windowIsStated: true, replyLimit: 1000, bindsThinking: false };
-    const beliefs = new Beliefs({ contextWindow: 100_000 }, declared, {});
+    const beliefs = new Beliefs({ contextWindow: 100_000, input: ["text"] }, declared, {});
     beliefs.answered(9000, true, 10);
     beliefs.window.inferBelow(10_000, 0, "a refusal");
     return beliefs;
