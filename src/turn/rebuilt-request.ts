@@ -1,16 +1,16 @@
 /** Makes a past request again from its session, with the code that made it then. */
-import { CutHistory, type CutStep } from "../context/cut-history.ts";
+import { CutHistory } from "../context/cut-history.ts";
 import { Outgoing } from "../context/outgoing.ts";
 import { isSystemUpdate } from "../context/own-words.ts";
-import { restoreEdit, type SavedEdit } from "../context/saved-edits.ts";
+import { restoreEdit } from "../context/saved-edits.ts";
 import { promptsOf } from "../context/session-prompts.ts";
 import type { HistoryReader, SavedHistory } from "../engine/sessions/saved-history.ts";
 import { type Elided, ENGINE_ENTRY, PRUNE_ENTRY } from "../shapes/events.ts";
-import { CUT_ENTRY, type RunStart, type SavedSetup, SETUP_ENTRY, START_ENTRY, savedData } from "../shapes/saved.ts";
+import { CUT_ENTRY, type SavedSetup, SETUP_ENTRY, savedData } from "../shapes/saved.ts";
 import type { AgentMessage, Api, Context, Message, Model, SessionEntry } from "../shapes/types.ts";
 import { schemasOf } from "./setup-log.ts";
 import { shapeRequest } from "./shape.ts";
-import type { SavedChange } from "./transform/cut-log.ts";
+import { redoCuts, type SavedChange } from "./transform/cut-log.ts";
 
 export interface RebuiltRequest {
   /** Null, like the tools, where the session does not hold it. */
@@ -34,34 +34,10 @@ const isOurs = (entry: SessionEntry): boolean =>
     ? OWN_ENTRIES.includes(entry.customType)
     : entry.type === "compaction" && "method" in Object(entry.details);
 
-/** A resumed run makes only those of the earlier changes again that suit its options and its model. */
 function cutMessages({ messages, entries }: SavedHistory): AgentMessage[] {
-  const live = new Set(messages);
-  const sources = new Map(
-    entries.flatMap((entry) =>
-      entry.type === "message" && live.has(entry.message) ? [[entry.id, entry.message]] : [],
-    ),
-  );
-  const startAt = entries.findLastIndex((entry) => savedData(entry, START_ENTRY));
-  const start = entries[startAt] && savedData<RunStart>(entries[startAt], START_ENTRY);
-  const compactedAt = entries.findLastIndex(({ type }) => type === "compaction");
   const history = new CutHistory();
-  const edits = new Map<string, SavedEdit | undefined>();
-  for (const [at, entry] of entries.entries()) {
-    const change = savedData<SavedChange>(entry, CUT_ENTRY);
-    const { keeps = "all", model = undefined } = (at < startAt && start) || {};
-    if (change?.kind === "edits") {
-      for (const edit of change.edits)
-        edits.set(edit.id, keeps === "all" || (keeps === "clips" && edit.clipped) ? edit : undefined);
-    } else if (change && "ids" in change) {
-      const marked = change.ids.flatMap((id) => sources.get(id) ?? []);
-      if ((model ?? change.model) === change.model) history.redo({ ...change, sources: marked } as CutStep, messages);
-    } else if (change && (change.kind !== "carried" || at > compactedAt)) history.redo(change, messages);
-  }
-  const restored = [...edits].flatMap(([id, edit]) => {
-    const source = sources.get(id);
-    return (source && edit && restoreEdit(source, edit, (path) => path)) || [];
-  });
+  const { edits } = redoCuts(history, entries, messages);
+  const restored = edits.flatMap(([source, edit]) => restoreEdit(source, edit, (path) => path) ?? []);
   history.redo({ kind: "edits", edits: restored }, messages);
   const uncut = { messages, currentPrompt: undefined, allPrompts: () => promptsOf(entries, messages) };
   return history.items(uncut, () => true).map(({ shown }) => shown);

@@ -5,7 +5,7 @@ import { restoreEdit, type SavedEdit, saveEdit } from "../../context/saved-edits
 import type { EnginePort } from "../../engine/port.ts";
 import { warn } from "../../output/streams.ts";
 import { PRUNE_ENTRY } from "../../shapes/events.ts";
-import { CUT_ENTRY } from "../../shapes/saved.ts";
+import { CUT_ENTRY, type RunStart, START_ENTRY, savedData } from "../../shapes/saved.ts";
 import type { AgentMessage, SessionEntry } from "../../shapes/types.ts";
 import { promptTokensOf } from "../../shapes/usage.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -32,6 +32,54 @@ const isCut = (entry: SessionEntry): boolean =>
 const isAnswer = (entry: SessionEntry): boolean =>
   entry.type === "message" && entry.message.role === "assistant" && promptTokensOf(entry.message.usage) > 0;
 
+/** The messages since the latest compaction, with their entries' ids. */
+function liveMessages(entries: SessionEntry[], messages: AgentMessage[]): [string, AgentMessage][] {
+  const live = new Set(messages);
+  return entries.flatMap((entry): [string, AgentMessage][] =>
+    entry.type === "message" && live.has(entry.message) ? [[entry.id, entry.message]] : [],
+  );
+}
+
+/**
+ * Makes a session's cuts again, as its latest run did: of earlier runs' cuts, only those that suit its options and its
+ * model. The edits are returned and not made, since the files that they name may have to be written again.
+ */
+export function redoCuts(
+  history: CutHistory,
+  entries: SessionEntry[],
+  messages: AgentMessage[],
+): { edits: [AgentMessage, SavedEdit][]; leftOut: boolean } {
+  const sources = new Map(liveMessages(entries, messages));
+  const startAt = entries.findLastIndex((entry) => savedData(entry, START_ENTRY));
+  const start = entries[startAt] && savedData<RunStart>(entries[startAt], START_ENTRY);
+  const compactedAt = entries.findLastIndex(({ type }) => type === "compaction");
+  const latest = new Map<string, SavedEdit | undefined>();
+  let leftOut = false;
+  for (const [at, entry] of entries.entries()) {
+    const change = savedData<SavedChange>(entry, CUT_ENTRY);
+    if (!change) continue;
+    const { keeps = "all", model = undefined } = (at < startAt && start) || {};
+    if (change.kind === "edits") {
+      for (const edit of change.edits)
+        latest.set(edit.id, keeps === "all" || (keeps === "clips" && edit.clipped) ? edit : undefined);
+    } else if (change.kind === "carried") {
+      if (at > compactedAt) history.redo({ kind: "carried", positions: [...change.positions] }, messages);
+    } else if (change.kind === "thinking-again") history.redo(change, messages);
+    else {
+      const marked = change.ids.flatMap((id) => sources.get(id) ?? []);
+      if ((model ?? change.model) === change.model) history.redo({ kind: change.kind, sources: marked }, messages);
+      else leftOut ||= marked.length > 0;
+    }
+  }
+  const edits: [AgentMessage, SavedEdit][] = [];
+  for (const [id, edit] of latest) {
+    const source = sources.get(id);
+    if (source && edit) edits.push([source, edit]);
+    else if (source) leftOut = true;
+  }
+  return { edits, leftOut };
+}
+
 export class CutLog {
   constructor(
     private readonly port: EnginePort,
@@ -41,14 +89,16 @@ export class CutLog {
     history.onChange = (change) => port.recordEntry(CUT_ENTRY, this.saved(change));
   }
 
-  /** Leaves out the edits that `allows` does not, and writes again the files that are gone. */
-  restore(allows: (edit: SavedEdit) => boolean): Resumed {
+  /** Call it once the run's start is in the session. It also writes again the files that are gone. */
+  restore(): Resumed {
     const entries = this.port.history.entries();
     const [lastCut, lastAnswer] = [entries.findLastIndex(isCut), entries.findLastIndex(isAnswer)];
     if (lastCut < 0) return lastAnswer < 0 ? "new" : "as-answered";
     try {
       // Stock pi and earlier versions save no changes.
-      if (!entries.some(isSaved) || !this.redoAll(entries, allows)) return "changed";
+      if (!entries.some(isSaved)) return "changed";
+      const { edits, leftOut } = redoCuts(this.history, entries, this.port.history.messages);
+      if (!this.redoEdits(edits) || leftOut) return "changed";
     } catch (error) {
       warn(`the session's record of cuts is damaged, so its history is cut afresh: ${messageOf(error)}`);
       return "changed";
@@ -56,54 +106,19 @@ export class CutLog {
     return lastAnswer > lastCut ? "as-answered" : "cut-since";
   }
 
-  private get model(): string {
-    const { provider, id } = this.port.setup.model;
-    return `${provider}/${id}`;
-  }
-
-  /** The messages since the latest compaction, with their entries' ids. */
-  private liveMessages(entries: SessionEntry[]): [string, AgentMessage][] {
-    const live = new Set(this.port.history.messages);
-    return entries.flatMap((entry): [string, AgentMessage][] =>
-      entry.type === "message" && live.has(entry.message) ? [[entry.id, entry.message]] : [],
-    );
-  }
-
   private saved(change: CutStep): SavedChange {
     if (change.kind === "thinking-again" || change.kind === "carried") return change;
-    const ids = new Map(this.liveMessages(this.port.history.entries()).map(([id, message]) => [message, id]));
+    const { history, setup } = this.port;
+    const ids = new Map(liveMessages(history.entries(), history.messages).map(([id, message]) => [message, id]));
     if (change.kind !== "edits") {
-      return { kind: change.kind, ids: change.sources.flatMap((source) => ids.get(source) ?? []), model: this.model };
+      const model = `${setup.model.provider}/${setup.model.id}`;
+      return { kind: change.kind, ids: change.sources.flatMap((source) => ids.get(source) ?? []), model };
     }
     const edits = change.edits.flatMap((edit) => {
       const id = ids.get(edit.source);
       return id ? { id, ...saveEdit(edit, this.files.locate) } : [];
     });
     return { kind: "edits", edits };
-  }
-
-  /** False where the history does not come out as it was. */
-  private redoAll(entries: SessionEntry[], allows: (edit: SavedEdit) => boolean): boolean {
-    const sources = new Map(this.liveMessages(entries));
-    const lastCompaction = entries.findLastIndex(({ type }) => type === "compaction");
-    const redo = (change: CutStep): void => this.history.redo(change, this.port.history.messages);
-    const edits = new Map<AgentMessage, SavedEdit>();
-    let same = true;
-    for (const [position, entry] of entries.entries()) {
-      if (entry.type !== "custom" || !isSaved(entry)) continue;
-      const change = entry.data as SavedChange;
-      if (change.kind === "edits") {
-        for (const edit of change.edits)
-          if (sources.has(edit.id)) edits.set(sources.get(edit.id) as AgentMessage, edit);
-      } else if (change.kind === "carried") {
-        if (position > lastCompaction) redo({ kind: "carried", positions: [...change.positions] });
-      } else if (change.kind === "thinking-again") redo(change);
-      else if (change.model === this.model) {
-        redo({ kind: change.kind, sources: change.ids.flatMap((id) => sources.get(id) ?? []) });
-      } else if (change.ids.some((id) => sources.has(id))) same = false;
-    }
-    const allowed = [...edits].filter(([, edit]) => allows(edit));
-    return this.redoEdits(allowed) && same && allowed.length === edits.size;
   }
 
   /** False where files were gone. A session may name any path, so they are only ever written in this run's folder. */
