@@ -56,9 +56,8 @@ export class Cuts {
 
   /** Before a session's first request, makes its earlier cuts again. True where its saved usage no longer holds. */
   resume(state: ModelState): boolean {
-    const { contextGuard, compactAtTokens } = this.options;
-    const resumed = this.log.restore((edit) => contextGuard && (edit.clipped || compactAtTokens !== 0));
-    if (resumed === "changed" && contextGuard) this.dropBoundThinking(state);
+    const resumed = this.log.restore();
+    if (resumed === "changed" && this.options.contextGuard) this.dropBoundThinking(state);
     this.continuesPrefix = resumed === "as-answered";
     return resumed === "changed" || resumed === "cut-since";
   }
