@@ -59,9 +59,8 @@ export interface EnginePort {
   /** Starts pi's loop with the user's prompt, or with a note of ours, and resolves when the loop has ended. */
   prompt(input: Prompt | Note): Promise<void>;
   deliverWaiting(): Promise<void>;
+  /** Resolves once the loop's last event has been through the extensions, printed and saved. */
   loopEnded(): Promise<void>;
-  /** Resolves once every event so far has been through the extensions, printed and saved. */
-  eventsHandled(): Promise<void>;
   /** What the extensions make of the messages before a request; the same list where they change nothing. */
   runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> | AgentMessage[];
   /** pi's own conversion to what a provider takes. */
@@ -78,9 +77,7 @@ export interface EnginePort {
   record(message: AgentMessage, alreadyStarted?: boolean): Promise<void>;
   /** Saves data in the session that the model never sees. */
   recordEntry(customType: string, data: object): void;
-  /** Emits behind the events that are still waiting for extensions. */
   readonly emit: Emit;
-  readonly emitNow: Emit;
   /** Stops the reply, the tools and any summary. */
   abort(): void;
 }
@@ -141,17 +138,13 @@ export interface ModelFacts {
   bindsThinking: boolean;
 }
 
-/** What the transform made of the history, and the call that is to follow. */
-export interface PreparedTurn {
-  messages: AgentMessage[];
-  callModel(request: ModelRequest): AsyncIterable<AssistantMessageEvent>;
-}
+/** The options of a model call. Its model, system prompt and tools are the port's `setup`. */
+export type CallOptions = ModelRequest["options"] & { signal: AbortSignal };
 
 /** What the runner puts in pi's loop, and in place of those session calls that end, orphan or hold up a run. */
 export interface Hooks {
-  /** It reads the port's history, since a compaction leaves the loop's own copy stale. */
-  transformContext(signal: AbortSignal): Promise<PreparedTurn>;
-  convertToLlm(messages: AgentMessage[]): Message[];
+  /** Answers a turn, and transforms the port's history for each attempt: a compaction leaves the loop's copy stale. */
+  callModel(options: CallOptions): Promise<AsyncIterable<AssistantMessageEvent>>;
   /** Every request goes through this, which may start it already aborted. */
   meter(sent: MeteredRequest, start: (request: ModelRequest) => Attempt): Attempt;
   /** Words that end the system prompt, whatever the extensions have made of it. */
@@ -182,9 +175,6 @@ export type Summary = Pick<Compaction, "summary" | "details" | "usage">;
 
 export const CANCELLED = "Compaction cancelled";
 
-/** An extension may be awaiting, inside its event handler, the very compaction that waits for its handler. */
-export const HANDLER_WAIT_MS = 1000;
-
 export interface CompactionJob {
   reason: "manual" | "threshold" | "overflow";
   tokens: number;
@@ -192,12 +182,9 @@ export interface CompactionJob {
   instructions: string | undefined;
   /** False passes over the `session_before_compact` handlers, and so over their veto. */
   askExtensions: boolean;
-  /** Called once `compaction_start` is out. What it throws fails the compaction. */
-  cut(): {
-    messagesToSummarize: AgentMessage[];
-    previousSummary: string | undefined;
-    firstKept: AgentMessage | undefined;
-  };
+  messagesToSummarize: AgentMessage[];
+  previousSummary: string | undefined;
+  firstKept: AgentMessage | undefined;
   summarise(files: FileLists, signal: AbortSignal): Promise<Summary>;
 }
 

@@ -76,20 +76,20 @@ export class Host {
 
     port.install({
       stopWaiting,
-      transformContext: async (signal) => {
+      callModel: async (callOptions) => {
         this.enforceLimits();
         if (!closed.aborted) await timeNotice?.giveIfDue(run.meter.secondsLeft);
         setupLog.begin();
         if (run.replay && !closed.aborted) await run.replay.beforeTransform(turn);
-        const measured = await unlessAborted(turn.transform.apply(), signal);
-        if (measured) setupLog.noteHooks(measured);
-        if (measured) run.replay?.afterTransform(turn, measured);
-        return {
-          messages: measured?.outgoing ?? [],
-          callModel: (request) => callModel(turn, { request, measured }, (end) => this.noteCall(end)),
-        };
+        return callModel(turn, {
+          options: callOptions,
+          onMeasured(measured) {
+            setupLog.noteHooks(measured);
+            run.replay?.afterTransform(turn, measured);
+          },
+          onEnd: (end) => this.noteCall(end),
+        });
       },
-      convertToLlm: (messages) => turn.outgoing.convert(messages),
       meter(sent, start) {
         if (sent.purpose === "turn") setupLog.save(sent.request);
         return run.replay?.answer(turn, sent) ?? run.meter.send(sent, start);
@@ -148,7 +148,7 @@ export class Host {
       await this.idle();
       await nextTurnOfLoop();
       if (mayDeliver()) await port.deliverWaiting();
-      await port.eventsHandled();
+      await port.loopEnded();
     } while (this.work.size > 0 || port.activity === "running" || mayDeliver());
     this.run.meter.lostTime.endFault();
     return this.failure;
@@ -157,7 +157,7 @@ export class Host {
   /** For an extension's command, which is itself part of the work that `settle` waits for. */
   async idle(): Promise<void> {
     await this.port.loopEnded();
-    await this.turn.requestedCompactions.serve();
+    await this.turn.transform.compactIfAsked();
   }
 
   /** For the model's compress_history. */
@@ -187,7 +187,7 @@ export class Host {
 
   /** In mid-run the request waits for the end of the turn; an idle session has no turn to wait for. */
   private compact(instructions: string | undefined): Promise<Compaction> {
-    const outcome = this.track(this.turn.requestedCompactions.request(instructions));
+    const outcome = this.track(this.turn.slot.enqueue(instructions));
     void this.track(this.idle());
     return outcome;
   }
@@ -206,7 +206,7 @@ export class Host {
   private async afterTurn(calledTools: boolean): Promise<boolean> {
     this.saveTime();
     if (calledTools && this.enforceLimits()) return true;
-    await unlessAborted(this.turn.requestedCompactions.serve(), this.closed);
+    await unlessAborted(this.turn.transform.compactIfAsked(), this.closed);
     if (isBackedUp()) await unlessAborted(drained(), this.closed);
     return this.closed.aborted;
   }

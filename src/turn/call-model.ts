@@ -1,7 +1,8 @@
 /** One model call. To pi's loop it is a single stream; inside, it tries until it has a whole reply. */
 
+import type { CallOptions } from "../engine/port.ts";
 import { drained, isBackedUp } from "../output/streams.ts";
-import type { Attempt, AttemptResult, ModelRequest } from "../shapes/attempt.ts";
+import type { Attempt, AttemptResult } from "../shapes/attempt.ts";
 import type { GiveUp } from "../shapes/events.ts";
 import { abortedReply, blankReply, failedReply, finalEvent } from "../shapes/replies.ts";
 import type { AssistantMessage, AssistantMessageEvent } from "../shapes/types.ts";
@@ -12,6 +13,7 @@ import { roomToDemand } from "./remedies/nudges.ts";
 import { Remedies } from "./remedies/remedies.ts";
 import { review } from "./review.ts";
 import type { MeasuredRequest } from "./transform/measure.ts";
+import type { Demand } from "./transform/transform.ts";
 
 type Streaming<Result> = AsyncGenerator<AssistantMessageEvent, Result>;
 
@@ -22,17 +24,26 @@ export interface CallEnd {
   giveUp?: GiveUp;
 }
 
-/** pi's request, and what the transform made of the history for it: nothing, if it was aborted. */
 export interface ModelCall {
-  request: ModelRequest;
-  measured: MeasuredRequest | undefined;
+  options: CallOptions;
+  /** Sees what the transform made of the history, before each attempt. */
+  onMeasured(measured: MeasuredRequest): void;
+  /** Hears the outcome before pi does, which stops reading at the last event. */
+  onEnd(end: CallEnd): void;
 }
 
-async function* tryUntilWhole(turn: TurnParts, first: ModelCall, remedies: Remedies): Streaming<CallEnd> {
-  const { port, options, transform } = turn;
-  let { request: call, measured } = first;
-  const signal = call.options.signal as AbortSignal;
-  while (measured && !signal.aborted) {
+async function* tryUntilWhole(turn: TurnParts, asked: ModelCall, remedies: Remedies): Streaming<CallEnd> {
+  const { port, options, transform, outgoing } = turn;
+  const { signal } = asked.options;
+  let demand: Demand | undefined;
+  for (;;) {
+    const measured = await unlessAborted(transform.apply(demand), signal);
+    const { model, systemPrompt, tools } = port.setup;
+    if (!measured || signal.aborted) return { reply: abortedReply(blankReply(model)) };
+    asked.onMeasured(measured);
+
+    const context = { systemPrompt, messages: outgoing.convert(measured.outgoing), tools };
+    const call = { model, context, options: asked.options };
     let sent = prepare(call, measured, options, remedies.tooLarge);
     if ("cause" in sent && remedies.dropGuesses(sent, measured.state)) {
       sent = prepare(call, { ...measured, budget: measured.state.budget(measured.floor) }, options);
@@ -52,12 +63,8 @@ async function* tryUntilWhole(turn: TurnParts, first: ModelCall, remedies: Remed
     const failed = failedReply(message, verdict.message);
     if ("cause" in remedy) return { reply: failed, started, giveUp: remedy };
     await port.record(verdict.kind === "unfinished" && verdict.keep ? message : failed, started);
-    const demand = await remedy();
-
-    measured = await unlessAborted(transform.apply(demand), signal);
-    call = { ...call, context: { ...call.context, messages: turn.outgoing.convert(measured?.outgoing ?? []) } };
+    demand = await remedy();
   }
-  return { reply: abortedReply(blankReply(call.model)) };
 }
 
 /** Passes on an attempt's events but the last, no faster than stdout's reader takes them. */
@@ -70,12 +77,12 @@ async function* relay(attempt: Attempt, signal: AbortSignal): Streaming<AttemptR
   return attempt.result;
 }
 
-/** pi's `streamFn`. `onEnd` hears the outcome before pi does, which stops reading at the last event. */
-export async function* callModel(turn: TurnParts, call: ModelCall, onEnd: (end: CallEnd) => void): Streaming<void> {
-  const remedies = new Remedies(turn, call.request.options.signal as AbortSignal);
+/** pi's `streamFn`. */
+export async function* callModel(turn: TurnParts, call: ModelCall): Streaming<void> {
+  const remedies = new Remedies(turn, call.options.signal);
   const end = yield* tryUntilWhole(turn, call, remedies);
   remedies.end(end.reply.errorMessage);
-  onEnd(end);
+  call.onEnd(end);
   if (!end.started) yield { type: "start", partial: end.reply };
   yield finalEvent(end.reply);
 }

@@ -12,7 +12,6 @@ import { CompactionSlot } from "./transform/compaction-slot.ts";
 import { Compactor } from "./transform/compactor.ts";
 import { Cuts } from "./transform/cuts.ts";
 import { RequestMeasurer } from "./transform/measure.ts";
-import { RequestedCompactions } from "./transform/requested-compactions.ts";
 import { ContextTransform } from "./transform/transform.ts";
 
 export interface TurnParts {
@@ -24,7 +23,6 @@ export interface TurnParts {
   outgoing: Outgoing;
   status: ContextStatus;
   slot: CompactionSlot;
-  requestedCompactions: RequestedCompactions;
   transform: ContextTransform;
 }
 
@@ -42,21 +40,6 @@ export function createTurnParts(
   const status = new ContextStatus(port, models, slot);
   const measurer = new RequestMeasurer(port, models, history);
   const cuts = new Cuts(port, options, history, new Compactor(port, options, slot, closed));
-  const requestedCompactions = new RequestedCompactions(port, slot, (instructions) => {
-    status.forgetUsage();
-    return cuts.compactOnRequest(measurer.measureHistory(), instructions);
-  });
-  const transform = new ContextTransform({ port, options, models, measurer, cuts, requestedCompactions, status });
-  return {
-    port,
-    options,
-    models,
-    history,
-    locateElided: cuts.files.locate,
-    outgoing,
-    status,
-    slot,
-    requestedCompactions,
-    transform,
-  };
+  const transform = new ContextTransform({ port, options, models, measurer, cuts, slot, status });
+  return { port, options, models, history, locateElided: cuts.files.locate, outgoing, status, slot, transform };
 }

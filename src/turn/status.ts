@@ -32,7 +32,7 @@ export class ContextStatus {
   }
 
   report(): void {
-    this.port.emitNow(this.event());
+    this.port.emit(this.event());
   }
 
   private event(): ContextStatusEvent {

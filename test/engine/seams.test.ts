@@ -8,7 +8,7 @@ import { talking } from "../context/support.ts";
 import { expectCompleted, expectFailed } from "../faults/support/endings.ts";
 import { sandbox, scenario, TASK } from "../support/sandbox.ts";
 
-test("a threshold compaction in mid-run is pi's _checkCompaction, called from the loop's transformContext", async () => {
+test("a threshold compaction in mid-run is pi's _checkCompaction, called from the transform", async () => {
   const box = await talking();
   const tracing = box.extension(`
     Error.stackTraceLimit = 50;

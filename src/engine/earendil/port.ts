@@ -4,16 +4,14 @@ import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { generateSummary } from "earendil-dist/core/compaction/compaction.js";
 import * as compaction from "earendil-dist/core/compaction/utils.js";
 import type { ModelRequest } from "../../shapes/attempt.ts";
-import type { Emit } from "../../shapes/events.ts";
 import type { AgentMessage, AgentTool, Api, AssistantMessage, Model, SessionEntry } from "../../shapes/types.ts";
-import { unlessAborted } from "../../util/async.ts";
 import { sharedLength } from "../../util/prefix.ts";
 import { jobForPi } from "../loop/compaction.ts";
 import { adaptBuiltins, installInExtensionCalls, installInLoop } from "../loop/install.ts";
 import { internalsOf, wrap } from "../loop/internals.ts";
 import { SessionPort } from "../loop/session-port.ts";
 import type { PortSetup } from "../pi.ts";
-import { type CompactionJob, HANDLER_WAIT_MS, type Hooks, type RequestSetup, type SummaryOrder } from "../port.ts";
+import type { CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.ts";
 import type { AttemptSetup } from "../requests/attempt.ts";
 import { editedEntries } from "./edited-entries.ts";
 import { printable } from "./events.ts";
@@ -46,7 +44,6 @@ export class EarendilPort extends SessionPort {
   /** The model of the request that is under way. For a virtual model, it is the one that pi routed it to. */
   private routed: Model<Api> | undefined;
   private projected: { leaf: string | null; messages: AgentMessage[] } | undefined;
-  private handlerPatience = new AbortController();
 
   constructor(setup: PortSetup) {
     super(setup);
@@ -68,10 +65,7 @@ export class EarendilPort extends SessionPort {
     const forBranch = asStreamFunction((request) => this.complete(request));
     own.agent.streamFunction = (model, context, options) => {
       if (!own.agent.state.isStreaming) return forBranch(model, context, options);
-      const { systemPrompt, tools } = this.setup;
-      return forPi(
-        callModel(forPort({ model, context: { systemPrompt, tools, messages: context.messages }, options })),
-      );
+      return forPi(callModel(forPort(options)));
     };
     wrap(own.agent, "prepareRequest", (prepare) => async (request, signal) => {
       adaptBuiltins(session, hooks);
@@ -92,19 +86,6 @@ export class EarendilPort extends SessionPort {
         (...turn) =>
           this.awaitHandlers(dispatch(...turn)),
     );
-  }
-
-  /** The loop waits for a handler, but not for one that outlasts a stop, or that waits for a compaction in its turn. */
-  private awaitHandlers<Result>(handled: Promise<Result>): Promise<Result | undefined> {
-    return unlessAborted(unlessAborted(handled, this.handlerPatience.signal), this.hooks.stopWaiting);
-  }
-
-  private compactForExtension(instructions: string | undefined): ReturnType<Hooks["compact"]> {
-    const timer = setTimeout(() => {
-      this.handlerPatience.abort();
-      this.handlerPatience = new AbortController();
-    }, HANDLER_WAIT_MS);
-    return this.hooks.compact(instructions).finally(() => clearTimeout(timer));
   }
 
   get setup(): RequestSetup {
@@ -138,10 +119,6 @@ export class EarendilPort extends SessionPort {
   loopEnded(): Promise<void> {
     return this.own.isStreaming ? this.own.waitForIdle() : this.own.agent.waitForIdle();
   }
-
-  async eventsHandled(): Promise<void> {}
-
-  readonly emit: Emit = (event) => this.emitNow(event);
 
   async runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> {
     const opening = openingOf(this.projection());

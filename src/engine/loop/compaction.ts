@@ -38,14 +38,18 @@ export function jobForPi(
   return {
     ...job,
     prepare(branch: SessionEntry[], settings: object): object {
-      const { firstKept, ...cut } = job.cut();
+      const { messagesToSummarize, previousSummary, firstKept } = job;
+      if (messagesToSummarize.length === 0 && job.reason === "manual") {
+        throw new Error(previousSummary === undefined ? "Nothing to compact" : "Already compacted");
+      }
       return {
-        ...cut,
+        messagesToSummarize,
+        previousSummary,
         firstKeptEntryId: entryIdOf(firstKept),
         tokensBefore: job.tokens,
         turnPrefixMessages: [],
         isSplitTurn: false,
-        fileOps: fileOperations(files, branch, cut.messagesToSummarize),
+        fileOps: fileOperations(files, branch, messagesToSummarize),
         settings,
       };
     },

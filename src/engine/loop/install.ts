@@ -1,7 +1,6 @@
 /** Installs our hooks at the seams that both releases of pi have. Each seam is wrapped once. */
 import type { StreamFn } from "@mariozechner/pi-agent-core";
 import type { AgentSession } from "@mariozechner/pi-coding-agent";
-import type { ModelRequest } from "../../shapes/attempt.ts";
 import type {
   AgentEvent,
   AgentMessage,
@@ -9,7 +8,7 @@ import type {
   AssistantMessageEvent,
   ToolDefinition,
 } from "../../shapes/types.ts";
-import type { Hooks, PreparedTurn } from "../port.ts";
+import type { CallOptions, Hooks } from "../port.ts";
 import { internalsOf, wrap } from "./internals.ts";
 
 type LoopStream = Awaited<ReturnType<StreamFn>>;
@@ -56,14 +55,10 @@ function completingAgentEnd(): (event: AgentEvent) => AgentEvent {
 }
 
 /** Returns the function that is to answer the loop's requests. */
-export function installInLoop(session: AgentSession, hooks: Hooks): (request: ModelRequest) => LoopStream {
+export function installInLoop(session: AgentSession, hooks: Hooks): (options: CallOptions) => Promise<LoopStream> {
   const { agent } = internalsOf(session);
-  let turn: PreparedTurn;
-  session.agent.transformContext = async (_staleCopy, signal) => {
-    turn = await hooks.transformContext(signal as AbortSignal);
-    return turn.messages;
-  };
-  session.agent.convertToLlm = hooks.convertToLlm;
+  // Ours takes the place of pi's transform, and runs inside the model call, since each attempt needs it.
+  session.agent.transformContext = undefined;
   // Retries happen inside the one model call. pi's would come after the run.
   session.settingsManager.getRetryEnabled = () => false;
 
@@ -80,7 +75,7 @@ export function installInLoop(session: AgentSession, hooks: Hooks): (request: Mo
     ...create(options),
     shouldStopAfterTurn: ({ toolResults }) => hooks.afterTurn(toolResults.length > 0),
   }));
-  return (request) => asLoopStream(turn.callModel(request));
+  return async (options) => asLoopStream(await hooks.callModel(options));
 }
 
 export function installInExtensionCalls(session: AgentSession, hooks: Hooks): void {

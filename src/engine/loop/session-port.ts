@@ -4,8 +4,10 @@ import type { Note, Prompt } from "../../config/command-line.ts";
 import type { Options } from "../../config/options.ts";
 import type { Attempt, ModelRequest } from "../../shapes/attempt.ts";
 import type { Emit } from "../../shapes/events.ts";
+import { blankReply } from "../../shapes/replies.ts";
 import type { AgentMessage, AssistantMessage, Message, SessionEntry } from "../../shapes/types.ts";
 import { HistoryCache } from "../../transport/request-body.ts";
+import { unlessAborted } from "../../util/async.ts";
 import { MissingKeyError, messageOf } from "../../util/errors.ts";
 import type { Models, Pi, PortSetup } from "../pi.ts";
 import {
@@ -24,6 +26,9 @@ import { withSampling } from "../requests/sampling.ts";
 import { internalsOf } from "./internals.ts";
 import { PiSessionConfig } from "./session-config.ts";
 
+/** An extension may be awaiting, inside its event handler, the very compaction that waits for its handler. */
+const HANDLER_WAIT_MS = 1000;
+
 export abstract class SessionPort implements EnginePort {
   readonly config: SessionConfig;
   readonly toLlm: (messages: AgentMessage[]) => Message[];
@@ -36,6 +41,7 @@ export abstract class SessionPort implements EnginePort {
   private currentPrompt: AgentMessage | undefined;
   private awaitingPrompt = false;
   private isReplaced = false;
+  private handlerPatience = new AbortController();
   /** Set by `install`. */
   protected hooks!: Hooks;
 
@@ -53,9 +59,7 @@ export abstract class SessionPort implements EnginePort {
   }
 
   abstract readonly setup: RequestSetup;
-  abstract readonly emit: Emit;
   abstract loopEnded(): Promise<void>;
-  abstract eventsHandled(): Promise<void>;
   abstract runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> | AgentMessage[];
   abstract conversationText(messages: AgentMessage[]): string;
   abstract abort(): void;
@@ -78,6 +82,19 @@ export abstract class SessionPort implements EnginePort {
   install(hooks: Hooks): void {
     this.hooks = hooks;
     this.installHooks(hooks);
+  }
+
+  /** The loop waits for a handler, but not for one that outlasts a stop, or that waits for a compaction in its turn. */
+  protected awaitHandlers<Result>(handled: Promise<Result>): Promise<Result | undefined> {
+    return unlessAborted(unlessAborted(handled, this.handlerPatience.signal), this.hooks.stopWaiting);
+  }
+
+  protected compactForExtension(instructions: string | undefined): ReturnType<Hooks["compact"]> {
+    const timer = setTimeout(() => {
+      this.handlerPatience.abort();
+      this.handlerPatience = new AbortController();
+    }, HANDLER_WAIT_MS);
+    return this.hooks.compact(instructions).finally(() => clearTimeout(timer));
   }
 
   get history(): History {
@@ -140,11 +157,14 @@ export abstract class SessionPort implements EnginePort {
     return outcome ?? new Error(CANCELLED);
   }
 
-  summaryRequest(order: SummaryOrder): Promise<ModelRequest> {
-    // pi builds the request and sends it in one call. That call is left waiting, since the caller sends it.
-    return new Promise((resolve, reject) => {
-      this.summarise(order, (request) => new Promise(() => resolve(request))).catch(reject);
+  /** pi builds the request and sends it in one call, so it gets a blank reply, and the caller gets the request. */
+  async summaryRequest(order: SummaryOrder): Promise<ModelRequest> {
+    let built!: ModelRequest;
+    await this.summarise(order, async (request) => {
+      built = request;
+      return blankReply(request.model);
     });
+    return built;
   }
 
   async record(message: AgentMessage, alreadyStarted = false): Promise<void> {
@@ -157,7 +177,7 @@ export abstract class SessionPort implements EnginePort {
     this.session.sessionManager.appendCustomEntry(customType, data);
   }
 
-  readonly emitNow: Emit = (event) => {
+  readonly emit: Emit = (event) => {
     if (!this.isReplaced) this.print(event);
   };
 

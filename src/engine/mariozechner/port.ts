@@ -1,19 +1,17 @@
-/** This pi hands its events to extensions, stdout and the session file from a queue, while its loop runs ahead. */
+/** This pi hands out its events from a queue. Its loop is made to wait for that, as the newer pi's does. */
 import { randomUUID } from "node:crypto";
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { AgentContext } from "@mariozechner/pi-agent-core";
 import { generateSummary } from "mariozechner-dist/core/compaction/compaction.js";
 import * as compaction from "mariozechner-dist/core/compaction/utils.js";
 import type { ModelRequest } from "../../shapes/attempt.ts";
-import type { Emit } from "../../shapes/events.ts";
 import type { AgentMessage, AssistantMessage, SessionEntry } from "../../shapes/types.ts";
-import { unlessAborted } from "../../util/async.ts";
 import { jobForPi } from "../loop/compaction.ts";
 import { adaptBuiltins, installInExtensionCalls, installInLoop } from "../loop/install.ts";
 import { internalsOf, wrap } from "../loop/internals.ts";
 import { SessionPort } from "../loop/session-port.ts";
 import type { PortSetup } from "../pi.ts";
-import type { CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.ts";
+import type { CallOptions, CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.ts";
 import type { AttemptSetup } from "../requests/attempt.ts";
 
 interface OwnInternals {
@@ -32,32 +30,21 @@ const asCompleteSimple =
 export class MariozechnerPort extends SessionPort {
   protected readonly stream: AttemptSetup["stream"] = this.session.agent.streamFn;
   private readonly internals = internalsOf<OwnInternals>(this.session);
-  /** Messages that the agent has and the queue has not saved yet. They must survive a compaction's new history. */
-  private readonly unsaved = new Set<AgentMessage>();
   /** A running loop keeps the model, system prompt and tools that it started with. */
   private loopSetup: RequestSetup | undefined;
 
   constructor(setup: PortSetup) {
     super(setup);
-    // With enough listeners before this one, the queue is the first to get to a message.
-    const saved = new WeakSet<AgentMessage>();
-    this.session.agent.subscribe((event) => {
-      if (event.type === "message_end" && !saved.has(event.message)) this.unsaved.add(event.message);
-    });
-    this.session.subscribe((event) => {
-      if (event.type === "message_end") {
-        saved.add(event.message);
-        this.unsaved.delete(event.message);
-      }
-      setup.print(event);
-    });
+    // The handlers of `agent_end` run once the agent is idle.
+    this.session.agent.subscribe(({ type }) => (type === "agent_end" ? undefined : this.queueDrained()));
+    this.session.subscribe(setup.print);
   }
 
   protected installHooks(hooks: Hooks): void {
     const { session, internals } = this;
     const callModel = installInLoop(session, hooks);
-    installInExtensionCalls(session, hooks);
-    session.agent.streamFn = (model, context, options = {}) => callModel({ model, context, options });
+    installInExtensionCalls(session, { ...hooks, compact: (instructions) => this.compactForExtension(instructions) });
+    session.agent.streamFn = (_model, _context, options) => callModel(options as CallOptions);
     if (hooks.abort) session.abort = async () => hooks.abort?.();
     Object.assign(session, { completeBranchSummary: asCompleteSimple((request) => this.complete(request)) });
 
@@ -74,7 +61,7 @@ export class MariozechnerPort extends SessionPort {
       if (!session.hasExtensionHandlers(event.type)) return event.type === "message_update" ? undefined : emit(event);
       // Lets the agent become idle, so that a prompt sent from the handler starts a run instead of being refused.
       if (event.type === "agent_end") await nextTurnOfLoop();
-      await unlessAborted(emit(event), hooks.stopWaiting);
+      await this.awaitHandlers(emit(event));
     });
   }
 
@@ -91,21 +78,14 @@ export class MariozechnerPort extends SessionPort {
     return this.session.sessionManager.getBranch();
   }
 
-  loopEnded(): Promise<void> {
-    return this.session.agent.waitForIdle();
+  async loopEnded(): Promise<void> {
+    await this.session.agent.waitForIdle();
+    await this.queueDrained();
   }
 
-  async eventsHandled(): Promise<void> {
-    for (let seen: Promise<void> | undefined; seen !== this.internals._agentEventQueue; ) {
-      seen = this.internals._agentEventQueue;
-      await seen.catch(() => {});
-    }
+  private queueDrained(): Promise<void> {
+    return this.internals._agentEventQueue.catch(() => {});
   }
-
-  readonly emit: Emit = (event) => {
-    const deliver = (): void => this.emitNow(event);
-    this.internals._agentEventQueue = this.internals._agentEventQueue.then(deliver, deliver);
-  };
 
   /** pi clones the whole history for the hooks even when there are none. */
   runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> | AgentMessage[] {
@@ -117,7 +97,7 @@ export class MariozechnerPort extends SessionPort {
     const entryId = randomUUID().slice(0, 8);
     const entryIdOf = (firstKept: AgentMessage | undefined): string =>
       this.entries().findLast((entry) => entry.type === "message" && entry.message === firstKept)?.id ?? entryId;
-    return { ...jobForPi(job, compaction, entryIdOf), entryId, unsaved: this.unsaved };
+    return { ...jobForPi(job, compaction, entryIdOf), entryId };
   }
 
   conversationText(messages: AgentMessage[]): string {

@@ -3,7 +3,7 @@ import { CANCELLED, type Compaction } from "../../engine/port.ts";
 import type { ContextStatusEvent } from "../../shapes/events.ts";
 import { oneLine } from "../../util/text.ts";
 
-export interface CompactionRequest {
+interface CompactionRequest {
   instructions: string | undefined;
   settle(outcome: Compaction | Error): void;
 }
@@ -16,6 +16,7 @@ export class CompactionSlot {
   digestsOnly = false;
   /** A request that waits for the turn to end. */
   private queued: CompactionRequest | undefined;
+  private serving: Promise<void> = Promise.resolve();
   private running = false;
   private openCalls = 0;
   private completed = 0;
@@ -60,15 +61,29 @@ export class CompactionSlot {
     });
   }
 
-  take(): CompactionRequest | undefined {
+  /** Runs the compaction that was asked for, if any. Resolves when none is left, whoever began it. */
+  serve(compact: (instructions: string | undefined) => Promise<Compaction | Error>): Promise<void> {
+    const serveAll = async (): Promise<void> => {
+      for (let request = this.take(); request; request = this.take()) {
+        request.settle(await compact(request.instructions));
+      }
+    };
+    this.serving = this.serving.then(serveAll, serveAll);
+    return this.serving;
+  }
+
+  private take(): CompactionRequest | undefined {
     const request = this.queued;
     this.queued = undefined;
     return request;
   }
 
-  begin(): void {
+  /** The change is told after pi's `compaction_start`. */
+  begin<Work>(start: () => Work): Work {
     this.running = true;
+    const work = start();
     this.onChange();
+    return work;
   }
 
   end(outcome: Compaction | Error): void {

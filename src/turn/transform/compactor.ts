@@ -62,7 +62,7 @@ export class Compactor {
   /** Never rejects. */
   async run(order: CompactionOrder): Promise<Compaction | Error> {
     if (this.closed.aborted) return new Error(CANCELLED);
-    const work = this.port.compact(this.jobFor(order));
+    const work = this.slot.begin(() => this.port.compact(this.jobFor(order)));
     const outcome =
       (await unlessAborted(work, this.closed)) ?? (await within(CANCEL_WAIT_MS, work)) ?? new Error(CANCELLED);
     this.slot.end(outcome);
@@ -79,14 +79,9 @@ export class Compactor {
       tokens: request.tokens,
       ceiling: request.budget.ceiling,
       askExtensions: !order.lastResort,
-      cut: () => {
-        this.slot.begin();
-        if (items.length === 0 && reason === "manual") {
-          throw new Error(previousSummary === undefined ? "Nothing to compact" : "Already compacted");
-        }
-        const messagesToSummarize = items.map(({ source }) => source);
-        return { messagesToSummarize, previousSummary, firstKept: request.items[cut.keepFrom]?.source };
-      },
+      messagesToSummarize: items.map(({ source }) => source),
+      previousSummary,
+      firstKept: request.items[cut.keepFrom]?.source,
       summarise: (files, signal) => this.summaryOrDigest(order, replaced, files, signal),
     };
   }

@@ -141,7 +141,7 @@ export class Cuts {
     const ratio = Number(((4 * before.tokens) / before.state.estimator.chars(before.counted)).toFixed(2));
     const data = { rung, tokensBefore: before.tokens, tokensAfter: after.tokens, elided, ratio, window, ceiling };
     this.port.recordEntry(PRUNE_ENTRY, data);
-    this.port.emitNow({ type: "context_pruned", ...data, removed: listRemoved(edits, this.files.locate) });
+    this.port.emit({ type: "context_pruned", ...data, removed: listRemoved(edits, this.files.locate) });
     return after;
   }
 }

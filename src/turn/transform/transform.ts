@@ -1,4 +1,4 @@
-/** The agent's `transformContext`: run the extensions' hooks, measure, and cut where the request is too large. */
+/** The transform before each attempt: run the extensions' hooks, measure, and cut where the request is too large. */
 
 import type { Options } from "../../config/options.ts";
 import { withRoomFor } from "../../context/budget.ts";
@@ -6,9 +6,9 @@ import type { Edit } from "../../context/elide.ts";
 import type { EnginePort } from "../../engine/port.ts";
 import type { ModelStates } from "../model-state.ts";
 import type { ContextStatus } from "../status.ts";
+import type { CompactionSlot } from "./compaction-slot.ts";
 import type { Cuts } from "./cuts.ts";
 import { type MeasuredRequest, type RequestMeasurer, whyTaskCannotFit } from "./measure.ts";
-import type { RequestedCompactions } from "./requested-compactions.ts";
 
 /** Why a remedy wants a cut that our own measure does not call for. */
 export type Demand =
@@ -25,7 +25,7 @@ interface TransformParts {
   models: ModelStates;
   measurer: RequestMeasurer;
   cuts: Cuts;
-  requestedCompactions: RequestedCompactions;
+  slot: CompactionSlot;
   status: ContextStatus;
 }
 
@@ -40,13 +40,22 @@ export class ContextTransform {
     this.demandForNextTurn = demand;
   }
 
+  /** For an extension or the model, between turns. */
+  compactIfAsked(): Promise<void> {
+    const { slot, status, cuts, measurer } = this.parts;
+    return slot.serve((instructions) => {
+      status.forgetUsage();
+      return cuts.compactOnRequest(measurer.measureHistory(), instructions);
+    });
+  }
+
   /** A remedy's `demand` asks for a cut that our own measure would not. */
   async apply(demand = this.demandForNextTurn): Promise<MeasuredRequest> {
-    const { port, options, models, measurer, cuts, requestedCompactions, status } = this.parts;
+    const { port, options, models, measurer, cuts, status } = this.parts;
     const state = models.of(port.setup.model);
     const measure = (): Promise<MeasuredRequest> => measurer.measureRequest();
     this.demandForNextTurn = undefined;
-    await Promise.all([requestedCompactions.serve(), state.prober?.askIfDue(() => measurer.measureHistory().tokens)]);
+    await Promise.all([this.compactIfAsked(), state.prober?.askIfDue(() => measurer.measureHistory().tokens)]);
     if (!this.hasResumed && !cuts.resume(state)) measurer.resume();
     this.hasResumed = true;
 
