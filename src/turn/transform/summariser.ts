@@ -151,7 +151,7 @@ export class Summariser {
 
   private async complete(job: SummaryJob, usage: Usage, request: ModelRequest): Promise<AssistantMessage> {
     const { state } = job.request;
-    const retries = new Retries(() => this.retryPolicy(), this.port.emitNow, job.signal);
+    const retries = new Retries(() => this.retryPolicy(), this.port.emit, job.signal);
     for (;;) {
       const attempt = this.port.send(request, "side");
       this.slot.holdUntil(attempt.settled);
