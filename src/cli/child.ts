@@ -3,6 +3,7 @@ import type { CommandLine } from "../config/command-line.ts";
 import { inherit, readParentRun, withoutParentsVariables } from "../config/parent-run.ts";
 import { AGENT_DIR_VARIABLE } from "../config/paths.ts";
 import { PARENT_VARIABLE } from "../config/task-environment.ts";
+import { holdApprovalTo } from "../engine/startup/trust.ts";
 import { keepSecretVariables } from "../keys/secrets.ts";
 import { scopedFetch } from "../transport/scope.ts";
 import { parseCommandLine } from "./parse.ts";
@@ -10,7 +11,9 @@ import { parseCommandLine } from "./parse.ts";
 export function childCommandLine(argv: string[]): CommandLine {
   const parent = readParentRun(process.env[PARENT_VARIABLE] ?? "");
   process.env[AGENT_DIR_VARIABLE] ||= parent.agentDir;
-  return inherit(parseCommandLine(argv, withoutParentsVariables(process.env, parent)), parent);
+  const own = parseCommandLine(argv, withoutParentsVariables(process.env, parent));
+  if (parent.approvedFolder && !own.given.has("approve")) holdApprovalTo(parent.approvedFolder);
+  return inherit(own, parent);
 }
 
 /** For a program that imports pi. Its arguments and its output stay its own. */

@@ -14,6 +14,8 @@ export interface ParentRun {
   /** With the engine that runs. */
   options: Options;
   given: (keyof Options)[];
+  /** The one folder for which its --approve holds. */
+  approvedFolder: string | undefined;
   /** The PI_HEADLESS_ variables that it was started with, which `options` has taken in already. */
   variables: string[];
   /** The deadline, in epoch milliseconds. */

@@ -1,4 +1,5 @@
 /** Where both pis keep their files. These are needed before an engine is chosen. */
+import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 
@@ -17,3 +18,5 @@ export function* foldersUpFrom(start: string): Generator<string> {
     yield folder;
   }
 }
+
+export const realPathOf = (path: string): string => (existsSync(path) ? realpathSync(path) : path);

@@ -6,6 +6,9 @@ export const PARENT_VARIABLE = "PI_HEADLESS_PARENT";
 /** That run's --api-key, which is in no file. */
 export const PARENT_KEY_VARIABLE = "PI_HEADLESS_PARENT_API_KEY";
 
+/** Read at the start, since a run with extensions goes on to set the variable itself. */
+export const IS_CHILD_PROCESS = Boolean(process.env[PARENT_VARIABLE]);
+
 export const programFolder = (sharedFolder: string): string => join(sharedFolder, "bin");
 
 export function taskEnvironment(env: NodeJS.ProcessEnv = process.env): NodeJS.ProcessEnv {

@@ -21,7 +21,7 @@ import { placeOf } from "./sessions/session-place.ts";
 import { mcpHost } from "./startup/mcp-host.ts";
 import { checkServices, createServices, START_FOLDER } from "./startup/services.ts";
 import { checkToolChoice, toolChoice } from "./startup/tool-choice.ts";
-import { trustsProject } from "./startup/trust.ts";
+import { holdApprovalTo, trustsProject } from "./startup/trust.ts";
 
 function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): CreateAgentSessionRuntimeFactory {
   const { flags } = commandLine;
@@ -66,6 +66,7 @@ async function createRuntime(pi: Pi, commandLine: CommandLine, ownTools: OwnTool
     warn(`could not bring an older pi's configuration up to date: ${messageOf(error)}`);
   }
   const sessionManager = await openSession(pi, commandLine.flags, placeOf(commandLine, START_FOLDER));
+  holdApprovalTo(sessionManager.getCwd());
   if (name) sessionManager.appendSessionInfo(name.replace(/[\r\n]+/g, " "));
   const start = { cwd: sessionManager.getCwd(), agentDir: inAgentDir(), sessionManager };
   return pi.createRuntime(sessionFactory(pi, commandLine, ownTools), start);

@@ -3,13 +3,14 @@
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { Note, Prompt } from "../config/command-line.ts";
 import type { Options } from "../config/options.ts";
+import { IS_CHILD_PROCESS } from "../config/task-environment.ts";
 import type { Compaction, EnginePort } from "../engine/port.ts";
 import { drained, isBackedUp } from "../output/streams.ts";
 import type { Transcript } from "../output/transcript.ts";
 import type { Beliefs } from "../server/beliefs.ts";
 import type { Emit } from "../shapes/events.ts";
 import { hasFailed } from "../shapes/replies.ts";
-import { TIME_ENTRY } from "../shapes/saved.ts";
+import { OWNER_ENTRY, savedData, TIME_ENTRY } from "../shapes/saved.ts";
 import { makeBuiltinSafe } from "../tools/builtins.ts";
 import { keepingOrder } from "../tools/call-order.ts";
 import { guardCalls } from "../tools/guarded-calls.ts";
@@ -48,6 +49,12 @@ export interface RunState {
 
 const RESUME_NOTE = "The run was interrupted here. Go on with the task.";
 
+/** So that `--continue` can tell the user's task from a child's errand. */
+function noteOwner(port: EnginePort, isChild: boolean): void {
+  const owners = port.history.entries().flatMap((entry) => savedData<{ isChild: boolean }>(entry, OWNER_ENTRY) ?? []);
+  if (port.history.file && (owners.at(-1)?.isChild ?? false) !== isChild) port.recordEntry(OWNER_ENTRY, { isChild });
+}
+
 export class Host {
   readonly turn: TurnParts;
   private readonly replaced = new AbortController();
@@ -73,6 +80,7 @@ export class Host {
     const timeNotice = options.timeNotice && options.deadline > 0 ? new TimeNotice(port, options.deadline) : undefined;
 
     const setupLog = new SetupLog(turn);
+    noteOwner(port, IS_CHILD_PROCESS || run.isChild === true);
 
     port.install({
       stopWaiting,

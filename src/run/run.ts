@@ -2,7 +2,7 @@
 
 import { type CommandLine, isWholeReplay, type Prompt } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
-import { PARENT_VARIABLE } from "../config/task-environment.ts";
+import { IS_CHILD_PROCESS } from "../config/task-environment.ts";
 import { chooseEngine } from "../engine/choice/choice.ts";
 import { loadEngine } from "../engine/load.ts";
 import { loginsSaved } from "../engine/models/logins.ts";
@@ -133,7 +133,7 @@ class Run {
       this.children = await Children.open(state, this.commandLine, this.engineVersion);
     });
     // A run that an extension has started reports to that one's, whether or not it has extensions itself.
-    if (process.env[PARENT_VARIABLE]) await beforeExtension();
+    if (IS_CHILD_PROCESS) await beforeExtension();
     const conversation = await Conversation.open(engine, this.commandLine, state, this.mcp);
     this.conversation = conversation;
     const { config, history } = conversation.host.port;

@@ -1,6 +1,7 @@
-/** What a session says about the engine that it needs, found without parsing all of it. */
+/** What a session says about the engine that it needs and about whose it is, found without parsing all of it. */
 import { readFileSync, statSync } from "node:fs";
 import { ENGINE_ENTRY } from "../shapes/events.ts";
+import { OWNER_ENTRY } from "../shapes/saved.ts";
 import type { FileEntry } from "../shapes/types.ts";
 import { parseEntry, SESSION_LIMIT } from "./reader.ts";
 
@@ -36,17 +37,27 @@ function modelOf(bytes: Buffer): SessionFacts["model"] {
 const roleOf = (entry: FileEntry): string | undefined => (entry.type === "message" ? entry.message.role : undefined);
 
 /** Undefined for a file that the reader will refuse, or take for a new session. */
-export function readSessionFacts(path: string): SessionFacts | undefined {
+function bytesOf(path: string): Buffer | undefined {
   const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats?.isFile() || stats.size > SESSION_LIMIT) return undefined;
-  const bytes = readFileSync(path);
+  return stats?.isFile() && stats.size <= SESSION_LIMIT ? readFileSync(path) : undefined;
+}
+
+function lastData(bytes: Buffer, customType: string): Record<string, unknown> {
+  const [found] = lastEntry(bytes, customType, (entry) => entry.type === "custom" && entry.customType === customType);
+  return Object(found?.type === "custom" && found.data);
+}
+
+export function isChildsSession(path: string): boolean {
+  const bytes = bytesOf(path);
+  return bytes !== undefined && lastData(bytes, OWNER_ENTRY).isChild === true;
+}
+
+export function readSessionFacts(path: string): SessionFacts | undefined {
+  const bytes = bytesOf(path);
+  if (!bytes) return undefined;
   const [system] = lastEntry(bytes, "system", (entry) => roleOf(entry) === "system");
   const [edit] = lastEntry(bytes, "context_edit", ({ type }) => (type as string) === "context_edit");
-  const [mark] = lastEntry(
-    bytes,
-    ENGINE_ENTRY,
-    (entry) => entry.type === "custom" && entry.customType === ENGINE_ENTRY,
-  );
-  const engine = mark?.type === "custom" ? Object(mark.data).version : undefined;
+  const { version } = lastData(bytes, ENGINE_ENTRY);
+  const engine = typeof version === "string" ? version : undefined;
   return { isNewer: Boolean(system ?? edit), engine, model: modelOf(bytes) };
 }

@@ -9,6 +9,8 @@ export const SETUP_ENTRY = "request_setup";
 /** A `RunStart`. A run that begins its session and has no finish check needs none. */
 export const START_ENTRY = "run_start";
 
+/** `{ isChild }`: whether the latest to work in the session was an extension's child. Without one, it was the user. */
+export const OWNER_ENTRY = "session_owner";
 /** A `TurnTime`, after each turn and at the end of a run that was stopped within one. */
 export const TIME_ENTRY = "turn_time";
 

@@ -9,7 +9,7 @@ import { keepSecret } from "../../keys/secrets.ts";
 import { warn } from "../../output/streams.ts";
 import type { ServiceSetup, Services } from "../pi.ts";
 import { readProjectSettings, readUserSettings, type Settings, settingsInMemory } from "../startup/settings.ts";
-import { projectFiles, trustedSettings, trustsProject, warnOfUntrusted } from "../startup/trust.ts";
+import { approvalOf, projectFiles, trustedSettings, trustsProject, warnOfUntrusted } from "../startup/trust.ts";
 import { builtInExtensions } from "./built-ins.ts";
 import { createModelRuntime, modelsOf } from "./models.ts";
 import { forPi, forPort } from "./shapes.ts";
@@ -39,7 +39,7 @@ export async function createServices({ commandLine, cwd, resources }: ServiceSet
   registerLazyOAuthFlows();
   const user = readUserSettings();
   applyProxy(user);
-  const isOpen = !commandLine.given.has("approve") && projectFiles(cwd).length > 0;
+  const isOpen = approvalOf(commandLine, cwd) === undefined && projectFiles(cwd).length > 0;
   const projectTrusted = !isOpen && trustsProject(commandLine, cwd);
   const storage = settingsInMemory(user, projectTrusted ? readProjectSettings(cwd) : {});
   const settingsManager = SettingsManager.fromStorage(storage, { projectTrusted });

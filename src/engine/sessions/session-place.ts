@@ -1,7 +1,9 @@
 /** Which session file the flags mean. It is needed before an engine is chosen. */
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync } from "node:fs";
 import type { CommandLine, PiFlags } from "../../config/command-line.ts";
-import { expandHome, inAgentDir } from "../../config/paths.ts";
+import { expandHome, inAgentDir, realPathOf } from "../../config/paths.ts";
+import { IS_CHILD_PROCESS } from "../../config/task-environment.ts";
+import { isChildsSession } from "../../session/facts.ts";
 import { type FoundSession, sessionsBelow, sessionsIn, withId } from "../../session/find.ts";
 import { UsageError } from "../../util/errors.ts";
 import { readUserSettings } from "../startup/settings.ts";
@@ -29,15 +31,19 @@ export function placeOf(commandLine: CommandLine, cwd: string): Place {
 export const folderOf = ({ cwd, folder }: Place): string =>
   folder ?? inAgentDir("sessions", `--${cwd.slice(1).replace(/[/\\:]/g, "-")}--`);
 
-const realPathOf = (folder: string): string => (existsSync(folder) ? realpathSync(folder) : folder);
-
 /** Newest first. Projects can share a folder of sessions, pi's own too: it names /a/b and /a-b alike. */
 const ownSessions = (place: Place): FoundSession[] =>
   [...sessionsIn(folderOf(place))].filter(({ cwd }) => !cwd || realPathOf(cwd) === place.cwd);
 
-/** A project that has moved has no session of its own yet, and those it had name a folder that is gone. */
-const newestSession = (place: Place): FoundSession | undefined =>
-  ownSessions(place)[0] ?? [...sessionsIn(folderOf(place))].find(({ cwd }) => cwd && !existsSync(cwd));
+/**
+ * A project that has moved has no session of its own yet, and those it had name a folder that is gone. A child that
+ * was at work when its run was killed has the newest file, but only an errand in it.
+ */
+function newestSession(place: Place): FoundSession | undefined {
+  const isOfOurKind = ({ path }: FoundSession): boolean => IS_CHILD_PROCESS || !isChildsSession(path);
+  const moved = (): FoundSession[] => [...sessionsIn(folderOf(place))].filter(({ cwd }) => cwd && !existsSync(cwd));
+  return ownSessions(place).find(isOfOurKind) ?? moved().find(isOfOurKind);
+}
 
 function checkSessionId(flags: PiFlags): void {
   const id = flags["session-id"];

@@ -2,6 +2,7 @@
 import type { CommandLine } from "../../config/command-line.ts";
 import type { ImageContent, McpHost } from "../../shapes/types.ts";
 import type { Pi, Services } from "../pi.ts";
+import { approvalOf } from "./trust.ts";
 
 /** To the newer pi MCP is the extension `builtin:mcp`, which gives way to one that has an `/mcp` command of its own. */
 function isSwitchedOff({ flags, options }: CommandLine, services: Services): boolean {
@@ -21,6 +22,6 @@ export function mcpHost(pi: Pi, commandLine: CommandLine, services: Services): M
     const resized = await pi.resizeImage(image, model);
     return resized && { type: "image", data: resized.data, mimeType: resized.mimeType };
   }
-  const approve = commandLine.given.has("approve") ? commandLine.options.approve : undefined;
+  const approve = approvalOf(commandLine, cwd);
   return { agentDir, cwd, approve, isOn: !isSwitchedOff(commandLine, services), fitImage };
 }

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import type { CommandLine } from "../../config/command-line.ts";
 import { readConfigFile } from "../../config/config-file.ts";
-import { foldersUpFrom, inAgentDir, inProjectDir } from "../../config/paths.ts";
+import { foldersUpFrom, inAgentDir, inProjectDir, realPathOf } from "../../config/paths.ts";
 import { warn } from "../../output/streams.ts";
 import { readProjectSettings, readUserSettings, type Settings } from "./settings.ts";
 
@@ -26,14 +26,31 @@ function savedDecision(cwd: string): boolean | undefined {
   return saved.find((decision) => typeof decision === "boolean");
 }
 
-/** The option decides, then trust.json, then `defaultProjectTrust`. Nobody is there to ask, so "ask" means no. */
-export function trustsProject({ options, given }: CommandLine, cwd: string): boolean {
-  if (given.has("approve")) return options.approve;
-  return savedDecision(cwd) ?? (readUserSettings().defaultProjectTrust === "always" || projectFiles(cwd).length === 0);
+/** Unknown until the run has opened its session, which may name another folder than the one it started in. */
+export let approvedFolder: string | undefined;
+
+/** The first call counts. */
+export function holdApprovalTo(folder: string): void {
+  approvedFolder ??= realPathOf(folder);
 }
 
-export function warnOfUntrusted({ given }: CommandLine, cwd: string): void {
-  const files = given.has("approve") ? [] : projectFiles(cwd);
+/** What the user said of `cwd`. `--approve` says nothing of another project that a child or an extension goes to. */
+export function approvalOf({ options, given }: CommandLine, cwd: string): boolean | undefined {
+  if (!given.has("approve")) return undefined;
+  return options.approve && approvedFolder && approvedFolder !== realPathOf(cwd) ? undefined : options.approve;
+}
+
+/** The option decides, then trust.json, then `defaultProjectTrust`. Nobody is there to ask, so "ask" means no. */
+export function trustsProject(commandLine: CommandLine, cwd: string): boolean {
+  return (
+    approvalOf(commandLine, cwd) ??
+    savedDecision(cwd) ??
+    (readUserSettings().defaultProjectTrust === "always" || projectFiles(cwd).length === 0)
+  );
+}
+
+export function warnOfUntrusted(commandLine: CommandLine, cwd: string): void {
+  const files = approvalOf(commandLine, cwd) === undefined ? projectFiles(cwd) : [];
   if (files.length > 0)
     warn(`the project is not trusted, so these are passed over: ${files.join(", ")}; --approve uses them`);
 }

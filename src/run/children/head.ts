@@ -6,6 +6,7 @@ import type { CommandLine } from "../../config/command-line.ts";
 import type { ParentRun } from "../../config/parent-run.ts";
 import { inAgentDir } from "../../config/paths.ts";
 import { PARENT_KEY_VARIABLE } from "../../config/task-environment.ts";
+import { approvedFolder } from "../../engine/startup/trust.ts";
 import { scratchPath } from "../../output/scratch.ts";
 import { warn } from "../../output/streams.ts";
 import { spendForChild } from "../../output/totals.ts";
@@ -48,6 +49,7 @@ export class Head implements Family {
       agentDir: inAgentDir(),
       options: { ...options, engine },
       given: [...given],
+      approvedFolder,
       variables: variables.map(([name, value]) => `${name}=${value}`),
       endsAt: undefined,
       choice: { provider: flags.provider, model: flags.model, thinking: flags.thinking },
