@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { textOf } from "../../scripts/scripted/chat.ts";
-import { expectCompleted, expectFailed, expectLimit } from "../faults/support/endings.ts";
+import { expectCompleted, expectLimit } from "../faults/support/endings.ts";
 import { httpError } from "../faults/support/replies.ts";
 import { bash, scenario, TASK } from "../support/sandbox.ts";
 import { delegate, delegating, ERRAND, family, isChilds, SCOPE } from "./support.ts";
@@ -74,8 +74,8 @@ test("time that children lose to the server is lost once, and a child that is me
   ]);
 
   for (const run of [inProcess, outside]) {
-    expectFailed(run, "provider_error", /of it lost.*Loading model/);
-    expect(run.settled).toMatchObject({ failure: "overloaded", blame: "server" });
+    expect(run.settled.cause).toMatch(/of it lost.*Loading model/);
+    expect(run.settled).toMatchObject({ exitCode: 1, failure: "overloaded", blame: "server" });
     expect(run.settled.totals.lostSeconds).toBeLessThan(DEADLINE);
   }
   expectLimit(slow, "deadline");

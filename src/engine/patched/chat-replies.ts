@@ -68,10 +68,28 @@ function holdsLostSignature(entries: Entry[], blocks: Block[]): boolean {
   return entries.some((entry) => entry.signature || (entry.data && !isOnCall(entry)));
 }
 
+interface ChatUsage {
+  prompt_tokens?: number;
+  total_tokens?: number;
+  cache_creation_input_tokens?: number;
+  prompt_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number } | null;
+}
+
+/** Gateways pass on Anthropic's writes to the cache under its own name, and some leave the cache out of the prompt. */
+function mendCacheCounts(usage: ChatUsage): void {
+  const details = { cache_write_tokens: usage.cache_creation_input_tokens, ...usage.prompt_tokens_details };
+  const [prompt, inCache] = [
+    Number(usage.prompt_tokens),
+    Number(details.cached_tokens ?? 0) + Number(details.cache_write_tokens ?? 0),
+  ];
+  usage.prompt_tokens_details = details;
+  if (inCache > prompt) usage.prompt_tokens = prompt + inCache;
+}
+
 /** `kept` names the fields of a message that this pi sends back by itself. */
-export async function* read<Chunk extends { choices?: { delta?: Delta }[] } | null>(
+export async function* read<Chunk extends { choices?: { delta?: Delta }[]; usage?: ChatUsage | null } | null>(
   chunks: AsyncIterable<Chunk>,
-  reply: { provider: string; content: Block[] },
+  reply: { provider: string; content: Block[]; usage: AssistantMessage["usage"] },
   kept: string[] = [],
 ): AsyncGenerator<Chunk> {
   const isLost = (name: string): boolean => !kept.includes(name);
@@ -92,7 +110,10 @@ export async function* read<Chunk extends { choices?: { delta?: Delta }[] } | nu
         if (Array.isArray(delta[name])) for (const piece of delta[name]) if (piece) addPiece(entries, piece);
       }
     }
+    if (chunk?.usage) mendCacheCounts(chunk.usage);
     yield chunk;
+    // pi adds the total up itself, which would hide the tokens that only the server's total holds.
+    if (chunk?.usage?.total_tokens) reply.usage.totalTokens = chunk.usage.total_tokens;
   }
 
   for (const [name, entries] of lists) if (holdsLostSignature(entries, reply.content)) fields[name] = entries;
