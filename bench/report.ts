@@ -8,7 +8,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { sample } from "../scripts/scripted/samples.ts";
-import type { Report } from "../src/report/data.ts";
+import type { Report } from "../src/shapes/report.ts";
 import { table } from "./markdown.ts";
 import { median } from "./median.ts";
 

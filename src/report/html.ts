@@ -5,8 +5,8 @@ import { createHash } from "node:crypto";
 import { existsSync, writeFileSync } from "node:fs";
 import chartStyle from "text:uplot/dist/uPlot.min.css";
 import chartLicence from "text:uplot/LICENSE";
+import type { Report } from "../shapes/report.ts";
 import { messageOf, UsageError } from "../util/errors.ts";
-import type { Report } from "./data.ts";
 import { jsonInScript } from "./text/escape.ts";
 
 function renderPage(report: Report): string {

@@ -2,8 +2,8 @@
 
 import { keepSecretVariables } from "../keys/secrets.ts";
 import { drained } from "../output/streams.ts";
+import type { Report } from "../shapes/report.ts";
 import { UsageError } from "../util/errors.ts";
-import type { Report } from "./data.ts";
 import { checkPagePath, writePage } from "./html.ts";
 import { findSources, nothingToRead, type Source } from "./read/find.ts";
 import { Story } from "./read/story.ts";
@@ -13,7 +13,7 @@ import { compare, groupIntoJobs } from "./statistics/jobs.ts";
 import { jsonLine, printable } from "./text/escape.ts";
 import { startProgress } from "./text/progress.ts";
 import { renderText, reportSections } from "./text/terminal.ts";
-import { tell, tellingSections } from "./text/turns.ts";
+import { tell, tellingSections } from "./turns.ts";
 
 export interface ReportRequest {
   paths: string[];

@@ -1,6 +1,6 @@
 /** A card with a chart for each trial, with compared jobs side by side for each task. */
-import type { Report, Trial } from "../data.ts";
-import { groupBy } from "../groups.ts";
+import type { Report, Trial } from "../../shapes/report.ts";
+import { groupBy } from "../../util/groups.ts";
 import { counted, decimal, grouped } from "../text/format.ts";
 import { drawChart, type Extent, extentOf, MARK_SYMBOLS } from "./chart.ts";
 import { element, endingBadge, rewardBadge } from "./dom.ts";

@@ -1,6 +1,6 @@
 /** One trial's context by turn, with its limits as lines and its cuts and errors as marks. */
 import uPlot from "uplot";
-import type { Mark, Trial } from "../data.ts";
+import type { Mark, Trial } from "../../shapes/report.ts";
 import { compact, grouped } from "../text/format.ts";
 
 const HEIGHT = 190;

@@ -1,4 +1,4 @@
-import { IS_MODELS_DOING, type Trial } from "../data.ts";
+import { IS_MODELS_DOING, type Trial } from "../../shapes/report.ts";
 
 export type Child = Node | string;
 

@@ -1,5 +1,5 @@
 /** A plot of estimates with their intervals, one to a row, on a shared axis. */
-import type { Interval } from "../data.ts";
+import type { Interval } from "../../shapes/report.ts";
 import { element } from "./dom.ts";
 
 export interface Estimate {

@@ -1,5 +1,5 @@
 /** The top of the page: the verdicts, the plots of the intervals, and what else changed. */
-import type { Difference, Job, Report } from "../data.ts";
+import type { Difference, Job, Report } from "../../shapes/report.ts";
 import { percent, points } from "../text/format.ts";
 import { rateRange } from "../text/sentences.ts";
 import { type Detail, detailsOf, pointRange, worthTelling } from "../text/verdict.ts";

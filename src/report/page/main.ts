@@ -1,6 +1,6 @@
 /** Builds the page, in the browser, from the report that is embedded in it. */
 
-import type { Job, Report, Summary, TaskComparison } from "../data.ts";
+import type { Job, Report, Summary, TaskComparison } from "../../shapes/report.ts";
 import {
   COLUMNS,
   type Column,

@@ -1,5 +1,5 @@
 /** Why a run ended. pi-headless says so itself; for stock pi it is read from the end of the log. */
-import type { Ending, TrialEnding } from "../data.ts";
+import type { Ending, TrialEnding } from "../../shapes/report.ts";
 import { excerpt } from "./fields.ts";
 import type { HarborResult } from "./harbor.ts";
 import { type LoggedRun, NAMES_ERROR, type Tail } from "./history.ts";

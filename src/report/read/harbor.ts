@@ -1,7 +1,7 @@
 /** What Harbor keeps in a trial's folder. */
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { sumOf } from "../groups.ts";
+import { sumOf } from "../../util/groups.ts";
 import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf, timeOf } from "./fields.ts";
 
 export const TRANSCRIPT = "pi.txt";

@@ -2,8 +2,8 @@
 
 import { readOverflow } from "../../server/overflow.ts";
 import { PRUNE_ENTRY, SETTLED_ENTRY } from "../../shapes/events.ts";
+import type { Mark } from "../../shapes/report.ts";
 import { CUT_ENTRY, SETUP_ENTRY, START_ENTRY } from "../../shapes/saved.ts";
-import type { Mark } from "../data.ts";
 import { grouped } from "../text/format.ts";
 import { Clock } from "./clock.ts";
 import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf } from "./fields.ts";

@@ -1,5 +1,5 @@
 /** Picks the events or session entries out of a log's lines, and counts the rest. */
-import type { Skipped } from "../data.ts";
+import type { Skipped } from "../../shapes/report.ts";
 import type { Fields } from "./fields.ts";
 import type { Line } from "./lines.ts";
 

@@ -1,7 +1,7 @@
 /** Calls that suggest that the model missed what a cut had removed. They prove nothing: a replay can. */
 import { posix } from "node:path";
-import type { Sign } from "../data.ts";
-import { groupBy } from "../groups.ts";
+import type { Sign } from "../../shapes/report.ts";
+import { groupBy } from "../../util/groups.ts";
 import { type Call, FILE_TOOLS, type Removal, type Story } from "./story.ts";
 
 interface Seen {

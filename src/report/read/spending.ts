@@ -1,7 +1,7 @@
 /** A run's tokens and cost, and how far the log vouches for them. */
 import type { TokenTotals } from "../../shapes/events.ts";
+import type { Trial } from "../../shapes/report.ts";
 import { TOKEN_KINDS } from "../../shapes/usage.ts";
-import type { Trial } from "../data.ts";
 import { type Fields, fieldsOf, numberOf } from "./fields.ts";
 
 export class Spending {

@@ -2,7 +2,7 @@
 import { partsOf } from "../../context/parts.ts";
 import type { Elided } from "../../shapes/events.ts";
 import type { AgentMessage } from "../../shapes/types.ts";
-import { sumOf } from "../groups.ts";
+import { sumOf } from "../../util/groups.ts";
 import { type Fields, fieldsOf, listOf, numberOf, textOf, timeOf } from "./fields.ts";
 
 export interface Call {

@@ -1,6 +1,7 @@
 /** Reads one run into its row of the report. */
+
+import type { Skipped, Trial } from "../../shapes/report.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { Skipped, Trial } from "../data.ts";
 import { verdictOf } from "./ending.ts";
 import type { Source } from "./find.ts";
 import { agentFolders, type HarborResult, logsIn, NO_RESULT, readResult, type Setup } from "./harbor.ts";

@@ -1,6 +1,6 @@
 /** Each later job against the first, paired by task. */
-import type { Difference, FlippedTask, Interval, Job, MeanShift, Trial } from "../data.ts";
-import { groupBy, meanOf } from "../groups.ts";
+import type { Difference, FlippedTask, Interval, Job, MeanShift, Trial } from "../../shapes/report.ts";
+import { groupBy, meanOf } from "../../util/groups.ts";
 import { enginesCaveat, judge, verdictSentence } from "../text/verdict.ts";
 import { differenceInterval, gainOf, type Pair, rateOf } from "./intervals.ts";
 import type { JobWithSetups } from "./jobs.ts";

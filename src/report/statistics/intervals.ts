@@ -1,6 +1,6 @@
 /** 95% intervals for pass rates and their differences. docs/report.md names the methods. */
-import type { Interval } from "../data.ts";
-import { meanOf, sumOf } from "../groups.ts";
+import type { Interval } from "../../shapes/report.ts";
+import { meanOf, sumOf } from "../../util/groups.ts";
 
 const CONFIDENCE = 0.95;
 export const Z = 1.959963984540054;

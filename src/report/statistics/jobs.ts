@@ -1,7 +1,7 @@
 /** Groups trials into jobs, and lays the jobs side by side for each task. */
 import { basename } from "node:path";
-import type { Job, TaskComparison } from "../data.ts";
-import { groupBy } from "../groups.ts";
+import type { Job, TaskComparison } from "../../shapes/report.ts";
+import { groupBy } from "../../util/groups.ts";
 import type { Agent, Setup } from "../read/harbor.ts";
 import type { Reading } from "../read/trial.ts";
 import { summarise } from "./summary.ts";

@@ -1,6 +1,6 @@
 /** What two jobs were run with, where it differs. Values are compared whole, and shown only where that is safe. */
-import type { Setting, Trial } from "../data.ts";
-import { groupBy } from "../groups.ts";
+import type { Setting, Trial } from "../../shapes/report.ts";
+import { groupBy } from "../../util/groups.ts";
 import { excerpt, type Fields, fieldsOf } from "../read/fields.ts";
 import type { Setup } from "../read/harbor.ts";
 

@@ -2,8 +2,8 @@
  * The 95% interval of a difference on a fixed set of tasks: Miettinen and Nurminen's (1985) stratified score interval,
  * with each task as a stratum of equal weight.
  */
-import type { Interval } from "../data.ts";
-import { meanOf, sumOf } from "../groups.ts";
+import type { Interval } from "../../shapes/report.ts";
+import { meanOf, sumOf } from "../../util/groups.ts";
 import { gainOf, type Pair, Z } from "./intervals.ts";
 
 const STEPS = 500;

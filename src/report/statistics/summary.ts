@@ -1,6 +1,6 @@
 /** Sums up a set of trials: a job, or one task of a job. */
-import { IS_MODELS_DOING, type JobTotals, type PassAtK, type Summary, type Trial } from "../data.ts";
-import { countBy, groupBy, meanOf, sumOf } from "../groups.ts";
+import { IS_MODELS_DOING, type JobTotals, type PassAtK, type Summary, type Trial } from "../../shapes/report.ts";
+import { countBy, groupBy, meanOf, sumOf } from "../../util/groups.ts";
 import { passAt, passRateInterval, type Tally } from "./intervals.ts";
 
 /** The most trials that any task had is given too. */

@@ -1,5 +1,5 @@
 /** The table of trials, for the terminal and the page alike. */
-import type { Trial } from "../data.ts";
+import type { Trial } from "../../shapes/report.ts";
 import { compact, decimal, dollars, duration, grouped, listed, percent } from "./format.ts";
 
 export const NO_VALUE = "-";

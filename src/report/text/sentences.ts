@@ -1,7 +1,7 @@
 /** What the report says in words, in the terminal and on the page alike. */
 
-import type { Interval, JobTotals, Skipped, Summary, Trial } from "../data.ts";
-import { groupBy, sumOf } from "../groups.ts";
+import type { Interval, JobTotals, Skipped, Summary, Trial } from "../../shapes/report.ts";
+import { groupBy, sumOf } from "../../util/groups.ts";
 import { NO_VALUE } from "./columns.ts";
 import { compact, counted, decimal, dollars, duration, grouped, listed, percent } from "./format.ts";
 

@@ -1,7 +1,7 @@
 /** The report as plain text. */
 import stringWidth from "string-width";
-import type { Difference, Job, Report, Trial } from "../data.ts";
-import { groupBy } from "../groups.ts";
+import type { Difference, Job, Report, Trial } from "../../shapes/report.ts";
+import { groupBy } from "../../util/groups.ts";
 import { COLUMNS } from "./columns.ts";
 import { printable } from "./escape.ts";
 import {

@@ -1,5 +1,13 @@
 /** A difference between two jobs in words, for the terminal and the page alike. */
-import type { Difference, FlippedTask, Interval, JobComparison, MeanShift, Report, Setting } from "../data.ts";
+import type {
+  Difference,
+  FlippedTask,
+  Interval,
+  JobComparison,
+  MeanShift,
+  Report,
+  Setting,
+} from "../../shapes/report.ts";
 import { compact, dollars, duration, grouped, percent, points } from "./format.ts";
 
 export interface Detail {

@@ -1,17 +1,17 @@
 /** `--turns`: one trial, turn by turn. Unlike the rest of a report, it quotes prompts, commands and output. */
 import { join } from "node:path";
-import { oneLine } from "../../util/text.ts";
-import type { Sign, Trial } from "../data.ts";
-import { groupBy } from "../groups.ts";
-import { FINISHED } from "../read/ending.ts";
-import { excerpt } from "../read/fields.ts";
-import type { Call, Happening, Removal, Story } from "../read/story.ts";
-import type { Reading } from "../read/trial.ts";
-import { readVerifier, type VerifierWords } from "../read/verifier.ts";
-import { NO_VALUE } from "./columns.ts";
-import { compact, counted, decimal, duration, grouped } from "./format.ts";
-import { readingNotes } from "./sentences.ts";
-import { table } from "./terminal.ts";
+import type { Sign, Trial } from "../shapes/report.ts";
+import { groupBy } from "../util/groups.ts";
+import { oneLine } from "../util/text.ts";
+import { FINISHED } from "./read/ending.ts";
+import { excerpt } from "./read/fields.ts";
+import type { Call, Happening, Removal, Story } from "./read/story.ts";
+import type { Reading } from "./read/trial.ts";
+import { readVerifier, type VerifierWords } from "./read/verifier.ts";
+import { NO_VALUE } from "./text/columns.ts";
+import { compact, counted, decimal, duration, grouped } from "./text/format.ts";
+import { readingNotes } from "./text/sentences.ts";
+import { table } from "./text/terminal.ts";
 
 interface ToldCall extends Pick<Call, "tool" | "subject"> {
   result: Call["result"] | null;

@@ -1,5 +1,5 @@
 /** What a report holds. `--mode json` prints it, and the table and the page are drawn from it alone. */
-import type { TokenTotals } from "../shapes/events.ts";
+import type { TokenTotals } from "./events.ts";
 
 /** Every way to end, and whether a failure that ended so is the model's own. */
 export const IS_MODELS_DOING = {
