@@ -11,8 +11,7 @@ import { type Reading, readTrial } from "./read/trial.ts";
 import { differences } from "./statistics/differences.ts";
 import { compare, groupIntoJobs } from "./statistics/jobs.ts";
 import { jsonLine, printable } from "./text/escape.ts";
-import { startProgress } from "./text/progress.ts";
-import { renderText, reportSections } from "./text/terminal.ts";
+import { renderText, reportSections, startProgress } from "./text/terminal.ts";
 import { tell, tellingSections } from "./turns.ts";
 
 export interface ReportRequest {

@@ -3,7 +3,7 @@ import { appendFileSync, rmSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
 import { between, pick, seeded } from "../../scripts/scripted/samples.ts";
-import { startProgress } from "../../src/report/text/progress.ts";
+import { startProgress } from "../../src/report/text/terminal.ts";
 import { sandbox } from "../support/sandbox.ts";
 import {
   answer,

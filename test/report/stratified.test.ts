@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { between, seeded } from "../../scripts/scripted/samples.ts";
-import { isRejected, stratifiedInterval } from "../../src/report/statistics/stratified.ts";
+import { isRejected, stratifiedInterval } from "../../src/report/statistics/intervals.ts";
 import { BENCHMARKS, ROUNDS, runTask, tallies, truth } from "./benchmarks.ts";
 
 const pairsOf = (text) => text.split(", ").map(tallies);

@@ -1,10 +1,50 @@
 /** The top of the page: the verdicts, the plots of the intervals, and what else changed. */
-import type { Difference, Job, Report } from "../../shapes/report.ts";
+import type { Difference, Interval, Job, Report } from "../../shapes/report.ts";
 import { percent, points } from "../text/format.ts";
 import { rateRange } from "../text/sentences.ts";
 import { type Detail, detailsOf, pointRange, worthTelling } from "../text/verdict.ts";
 import { type Child, element } from "./dom.ts";
-import { type Estimate, intervalPlot } from "./intervals.ts";
+
+interface Estimate {
+  label: string;
+  value: number;
+  interval: Interval;
+  /** The figures, in words. */
+  text: string;
+  tone: "good" | "bad" | "plain";
+}
+
+interface Axis {
+  ticks: number[];
+  label(tick: number): string;
+  /** The tick that an interval must clear. */
+  reference?: number;
+}
+
+/** A plot of estimates with their intervals, one to a row, on a shared axis. */
+function intervalPlot(id: string, title: string, estimates: Estimate[], axis: Axis): HTMLElement {
+  const [least, most] = [Math.min(...axis.ticks), Math.max(...axis.ticks)];
+  const share = (span: number): string => `${(100 * span) / (most - least)}%`;
+  const at = (value: number): string => `left: ${share(value - least)}`;
+
+  const row = ({ label, value, interval: [low, high], text, tone }: Estimate): HTMLElement[] => [
+    element("span", { class: "label" }, label),
+    element("span", { class: `track ${tone}`, "aria-hidden": "true" }, [
+      ...axis.ticks.map((tick) =>
+        element("i", { class: tick === axis.reference ? "reference" : "tick", style: at(tick) }),
+      ),
+      element("i", { class: "range", style: `${at(low)}; width: ${share(high - low)}` }),
+      element("i", { class: "point", style: at(value) }),
+    ]),
+    element("span", { class: "number" }, text),
+  ];
+  const labels = axis.ticks.map((tick) => element("span", { style: at(tick) }, axis.label(tick)));
+  const scale = element("span", { class: "scale", "aria-hidden": "true" }, labels);
+  return element("figure", { id, class: "panel intervals" }, [
+    element("figcaption", {}, title),
+    element("div", {}, [...estimates.flatMap(row), scale]),
+  ]);
+}
 
 /** An axis takes the first of these steps that needs no more than `MOST_STEPS`. */
 const STEPS = [0.01, 0.02, 0.05, 0.1, 0.25, 0.5];

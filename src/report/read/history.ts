@@ -5,10 +5,9 @@ import { PRUNE_ENTRY, SETTLED_ENTRY } from "../../shapes/events.ts";
 import type { Mark } from "../../shapes/report.ts";
 import { CUT_ENTRY, SETUP_ENTRY, START_ENTRY } from "../../shapes/saved.ts";
 import { grouped } from "../text/format.ts";
-import { Clock } from "./clock.ts";
 import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf } from "./fields.ts";
 import type { RecordSink } from "./records.ts";
-import { Spending } from "./spending.ts";
+import { Clock, Spending } from "./spending.ts";
 import { Story } from "./story.ts";
 
 export interface Reply {

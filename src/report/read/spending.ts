@@ -1,8 +1,9 @@
-/** A run's tokens and cost, and how far the log vouches for them. */
+/** A run's tokens, cost and time, and how far the log vouches for them. */
+import { statSync } from "node:fs";
 import type { TokenTotals } from "../../shapes/events.ts";
 import type { Trial } from "../../shapes/report.ts";
 import { TOKEN_KINDS } from "../../shapes/usage.ts";
-import { type Fields, fieldsOf, numberOf } from "./fields.ts";
+import { type Fields, fieldsOf, numberOf, timeOf } from "./fields.ts";
 
 export class Spending {
   readonly tokens: TokenTotals = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
@@ -69,5 +70,46 @@ export class Spending {
   private count(kind: (typeof TOKEN_KINDS)[number], tokens: number): void {
     this.tokens[kind] += tokens;
     this.tokens.total += tokens;
+  }
+}
+
+/** A file that changed later than this after its last reply began was touched by something else. */
+const LONGEST_REPLY_MS = 3_600_000;
+
+/** How long a run took, by the times in its log. */
+export class Clock {
+  /** Whether the newest time is only the start of a reply. */
+  lacksEnd = false;
+  private first = Number.POSITIVE_INFINITY;
+  private last = 0;
+
+  get seconds(): number | null {
+    return this.last ? (this.last - this.first) / 1000 : null;
+  }
+
+  see(timestamp: unknown): void {
+    const time = timeOf(timestamp);
+    if (time === undefined) return;
+    this.first = Math.min(this.first, time);
+    this.last = Math.max(this.last, time);
+    this.lacksEnd = false;
+  }
+
+  /** A reply bears the time of its request. Only pi 1.x adds how long it took. */
+  seeMessage({ role, timestamp, durationMs }: Fields): void {
+    this.see(timestamp);
+    const start = timeOf(timestamp);
+    if (role !== "assistant" || start === undefined) return;
+    if (durationMs === undefined) this.lacksEnd = true;
+    else this.see(start + numberOf(durationMs));
+  }
+
+  /** A file that was there before the last reply began was written by the run, and last when that reply ended. A copy was not. */
+  seeEndOfFile(file: string): void {
+    if (!this.lacksEnd) return;
+    const stats = statSync(file);
+    const { birthtimeMs, mtimeMs } = stats;
+    const isOriginal = stats.isFile() && birthtimeMs > 0 && birthtimeMs <= this.last;
+    if (isOriginal && mtimeMs >= this.last && mtimeMs - this.last < LONGEST_REPLY_MS) this.see(Math.round(mtimeMs));
   }
 }

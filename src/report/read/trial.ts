@@ -6,8 +6,7 @@ import { verdictOf } from "./ending.ts";
 import type { Source } from "./find.ts";
 import { agentFolders, type HarborResult, logsIn, NO_RESULT, readResult, type Setup } from "./harbor.ts";
 import { LoggedRun } from "./history.ts";
-import { eachLine } from "./lines.ts";
-import { readLine } from "./records.ts";
+import { readLog } from "./records.ts";
 import { signsIn } from "./signs.ts";
 import { Story } from "./story.ts";
 
@@ -41,7 +40,7 @@ const noneSkipped = (): Skipped => ({ textLines: 0, brokenLines: 0, oversizedLin
 async function itemiseCuts(story: Story, session: string, onRead: (bytes: number) => void): Promise<void> {
   if (story.cuts.every(({ removed }) => removed)) return;
   const [saved, skipped] = [new LoggedRun(), noneSkipped()];
-  await eachLine(session, (line) => readLine(line, saved, skipped), onRead);
+  await readLog(session, saved, skipped, onRead);
   story.learnCutsFrom(saved.story);
 }
 
@@ -60,7 +59,7 @@ export async function readTrial(
     for (const candidates of candidateLogs(source, result, warnings)) {
       for (const log of candidates) {
         logs.push(log);
-        await eachLine(log, (line) => readLine(line, history, skipped), onRead);
+        await readLog(log, history, skipped, onRead);
         if (result.seconds === null) history.clock.seeEndOfFile(log);
         if (history.recognised) break;
       }

@@ -2,10 +2,9 @@
 import type { Difference, FlippedTask, Interval, Job, MeanShift, Trial } from "../../shapes/report.ts";
 import { groupBy, meanOf } from "../../util/groups.ts";
 import { enginesCaveat, judge, verdictSentence } from "../text/verdict.ts";
-import { differenceInterval, gainOf, type Pair, rateOf } from "./intervals.ts";
+import { differenceInterval, gainOf, type Pair, rateOf, stratifiedInterval } from "./intervals.ts";
 import type { JobWithSetups } from "./jobs.ts";
 import { differingEngines, differingSettings } from "./settings.ts";
-import { stratifiedInterval } from "./stratified.ts";
 import { isGraded, tallyOf, totalsOf } from "./summary.ts";
 
 /** With repeated trials, most tasks move a little by chance. */

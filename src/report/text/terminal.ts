@@ -1,9 +1,10 @@
-/** The report as plain text. */
+/** The report as plain text, and the progress of reading it. */
 import stringWidth from "string-width";
 import type { Difference, Job, Report, Trial } from "../../shapes/report.ts";
 import { groupBy } from "../../util/groups.ts";
 import { COLUMNS } from "./columns.ts";
 import { printable } from "./escape.ts";
+import { counted, grouped } from "./format.ts";
 import {
   failureSentence,
   figureSentences,
@@ -91,4 +92,36 @@ export function renderText(sections: string[][]): string {
     .filter((lines) => lines.length > 0)
     .map((lines) => `${lines.map(printable).join("\n")}\n`)
     .join("\n");
+}
+
+/** A report that is done sooner shows no progress at all. */
+const REDRAW_MS = 200;
+const CLEAR_LINE = "\r\x1b[K";
+
+export interface Progress {
+  read(bytes: number): void;
+  nextTrial(): void;
+  clear(): void;
+}
+
+export function startProgress(total: number, draw: ((text: string) => void) | undefined, now = Date.now): Progress {
+  let trial = 1;
+  let bytesRead = 0;
+  let drawnAt = now();
+  let isShown = false;
+  return {
+    read(bytes) {
+      bytesRead += bytes;
+      if (!draw || now() - drawnAt < REDRAW_MS) return;
+      draw(`${CLEAR_LINE}Reading ${grouped(trial)} of ${counted(total, "trial")}, ${grouped(bytesRead / 1e6)} MB`);
+      drawnAt = now();
+      isShown = true;
+    },
+    nextTrial() {
+      trial++;
+    },
+    clear() {
+      if (isShown) draw?.(CLEAR_LINE);
+    },
+  };
 }
