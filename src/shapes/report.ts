@@ -1,22 +1,25 @@
 /** What a report holds. `--mode json` prints it, and the table and the page are drawn from it alone. */
 import type { TokenTotals } from "./events.ts";
 
-/** Every way to end, and whether a failure that ended so is the model's own. */
-export const IS_MODELS_DOING = {
-  finished: true,
-  limit: true,
-  "broken reply": true,
-  "unmet condition": true,
-  overflow: false,
-  "orphaned compaction": false,
-  "provider error": false,
-  "cut off": false,
-  "runner error": false,
-  "other failure": false,
-  "no log": false,
-} as const;
+import type { Blame } from "./failures.ts";
 
-export type Ending = keyof typeof IS_MODELS_DOING;
+export type Ending =
+  | "finished"
+  | "limit"
+  | "broken reply"
+  | "unmet condition"
+  | "overflow"
+  | "orphaned compaction"
+  | "provider error"
+  | "cut off"
+  | "runner error"
+  | "other failure"
+  | "no log"
+  /** A trajectory does not say how its run ended. */
+  | "unknown";
+
+/** Seconds, or shares of the whole. `requests` is waiting and generating together, where a log does not split them. */
+export type TimeSpent = Partial<Record<"waiting" | "generating" | "requests" | "tools", number>>;
 
 export interface TrialEnding {
   ending: Ending;
@@ -57,6 +60,9 @@ export interface Trial extends TrialEnding {
   reward: number | null;
   /** null where nothing graded the trial. */
   passed: boolean | null;
+  /** False where the trial is left out of its job's figures: by Harbor's `reward_valid`, or else by `blame`. */
+  counts: boolean;
+  blame: Blame | null;
   /** The type of the exception that Harbor recorded. */
   exception: string | null;
   /** As `agent_settled` gave them; null where the log has no such event of pi-headless's. */
@@ -66,6 +72,10 @@ export interface Trial extends TrialEnding {
   seconds: number | null;
   /** True where the log does not say when its last reply ended. */
   secondsAtLeast: boolean;
+  /** By its own deadline or by Harbor's. */
+  outOfTime: boolean;
+  /** Empty where nothing recorded it. */
+  timeSpent: TimeSpent;
   turns: number;
   /** Those whose reply came from a session, under --replay. */
   replayedTurns: number;
@@ -126,11 +136,16 @@ export interface Summary {
   trials: number;
   /** Those with a graded trial. */
   tasks: number;
+  /** Those that have a reward and count. Every rate, mean and interval is over these. */
   graded: number;
   passed: number;
   passRate: number | null;
+  leftOut: number;
+  /** The pass rate had the trials that were left out all failed, and had they all passed. Null where there are none. */
+  passRateBounds: [allFailed: number, allPassed: number] | null;
+  /** How many of the graded trials ran out of time, and the shares of their time. */
+  outOfTime: { trials: number; shares: TimeSpent };
   passRateInterval: Interval | null;
-  /** Over graded trials, where an exception without a reward is 0. */
   meanReward: number | null;
   /** Empty unless a task was repeated. */
   passAtK: PassAtK[];
@@ -142,6 +157,7 @@ export interface Summary {
   replays: number;
   totals: JobTotals;
   endings: Partial<Record<Ending, number>>;
+  /** The trials that were left out and had not passed. */
   failuresNotTheModels: number;
   /** Those failures, by what went wrong. */
   notTheModels: Partial<Record<Ending | "verifier error", number>>;
@@ -155,6 +171,8 @@ export interface Job {
   /** Agent, version and model, as Harbor recorded them. */
   agent: string | null;
   summary: Summary;
+  /** The shell command that has Harbor run the trials that were left out again. */
+  rerun: string | null;
   trials: Trial[];
 }
 
@@ -202,6 +220,10 @@ export interface JobComparison {
 
 export interface Difference extends JobComparison {
   sentence: string;
+  /** How many trials of each job do not count. */
+  trialsLeftOut: { a: number; b: number };
+  /** Where trials ran out of time, and the two jobs spent theirs very differently. */
+  timeWarning: string | null;
   cost: MeanShift;
   seconds: MeanShift;
   tokens: MeanShift;

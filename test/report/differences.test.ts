@@ -99,7 +99,7 @@ test("a trial that failed before its agent had a version stays in its job", asyn
   writeTrial(box, "job/a__2", { log: FINISHED, reward: 1 });
 
   expect(await report(box, "job")).toMatchObject({
-    jobs: [{ name: "job", agent: "pi 0.73.1, model", summary: { passRate: 0.5 } }],
+    jobs: [{ name: "job", agent: "pi 0.73.1, model", summary: { passRate: 1, leftOut: 1 } }],
     differences: [],
   });
 });

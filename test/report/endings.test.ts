@@ -5,6 +5,7 @@ import {
   aborted,
   answer,
   failure,
+  OUR_STATUS,
   PROMPT,
   report,
   reportOnLog,
@@ -18,7 +19,6 @@ const started = (reason) => ({ type: "compaction_start", reason });
 const ended = (reason, more) => ({ type: "compaction_end", reason, aborted: false, willRetry: false, ...more });
 const SUMMARY = { result: { tokensBefore: 30_000, estimatedTokensAfter: 9000, usage: { input: 500, output: 50 } } };
 const TOO_LONG = failure("400: request (34028 tokens) exceeds the available context size (32768 tokens)");
-const OUR_STATUS = { type: "context_status", usage: null, window: 32_768, ceiling: 24_576 };
 
 const endingOf = async (records) => (await reportOnLog(sandbox(), transcript(working(), ...records))).ending;
 
@@ -90,7 +90,7 @@ test("each of our reasons has its ending, and one from a later version goes by i
   const { trials, summary } = (await report(box, "job")).jobs[0];
   expect(trials.map((trial) => trial.ending)).toEqual(cases.map(([, ending]) => ending));
   expect(trials[3]).toMatchObject({ reason: "max_finish_tries", failure: "unmet_condition" });
-  expect(summary.notTheModels).toEqual({ "cut off": 2, "other failure": 1 });
+  expect(summary.notTheModels).toEqual({});
 });
 
 test("a crash is quoted by its error, not by the stack below it", async () => {

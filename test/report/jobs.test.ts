@@ -14,7 +14,7 @@ import {
   writeTrial,
 } from "./logs.ts";
 
-test("prints a row for each trial, the pass rate, and the failures that were not the model's", async () => {
+test("prints a row for each trial, the pass rate, and the causes", async () => {
   const box = sandbox();
   writeTrial(box, "job/a__1", { log: FINISHED, reward: 1 });
   writeTrial(box, "job/a__2", { log: FINISHED, reward: 0.5 });
@@ -35,7 +35,7 @@ test("prints a row for each trial, the pass rate, and the failures that were not
     "b__1            0  1m30s      1  1,000       0            0      0        0      1       0    1.1k     75%  $0.2500  orphaned compaction",
     "日本語__1       0  1m30s      0      -       0            0      0        0      0       0       -       -        -  provider error",
     "",
-    "Passed 1 of 4 (25%). Failures that were not the model's: 2 of 3 (1 orphaned compaction, 1 provider error).",
+    "Passed 1 of 4 (25%).",
     "  b__1: orphaned compaction: a compaction interrupted the task, and pi exited without going on",
     "  日本語__1: provider error: 503 loading",
     "95% interval 6% to 73%, over 3 tasks. Mean reward 0.375; pass@2 100% (1 task).",
@@ -55,11 +55,7 @@ test("compares two jobs task by task", async () => {
   writeTrial(box, "new/logs__1", { log: FINISHED, reward: 1 });
 
   const { stdout } = await box.exec(["--report", "old", "new"]);
-  expect(stdout.split("\n\n").at(-2).split("\n")).toEqual([
-    "task   old                          new",
-    "build  0/1                          -",
-    "logs   1/2 (1 orphaned compaction)  1/1",
-  ]);
+  expect(stdout.split("\n\n").at(-2).split("\n")).toEqual(["task   old  new", "build  0/1  -", "logs   1/2  1/1"]);
 });
 
 test("uses what Harbor recorded where the log cannot tell", async () => {
@@ -76,9 +72,9 @@ test("uses what Harbor recorded where the log cannot tell", async () => {
     { ending: "runner error", cause: 'Error: Unknown provider "x"' },
     { ending: "finished", exception: "VerifierTimeoutError" },
   ]);
-  expect(summary).toMatchObject({ graded: 4, passed: 0, failuresNotTheModels: 3 });
-  expect(summary.notTheModels).toEqual({ "no log": 1, "runner error": 1, "verifier error": 1 });
-  expect((await box.exec(["--report", "job"])).stdout).toContain("1 verifier error: VerifierTimeoutError)");
+  expect(summary).toMatchObject({ graded: 2, passed: 0, leftOut: 2, failuresNotTheModels: 2 });
+  expect(summary.notTheModels).toEqual({ "no log": 1, "verifier error": 1 });
+  expect(summary.verifierErrors).toEqual({ VerifierTimeoutError: 1 });
 });
 
 test("counts each failure by its cuts, and takes an unknown cut for one without signs", async () => {

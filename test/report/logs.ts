@@ -55,6 +55,21 @@ export const FINISHED = transcript(working(), answer(), AGENT_END);
 export const UNPRICED = FINISHED.replaceAll('"total":0.25', '"total":0');
 export const ORPHANED = transcript(working(), { type: "compaction_start", reason: "manual" });
 
+export const OUR_STATUS = { type: "context_status", usage: null, window: 32_768, ceiling: 24_576 };
+
+export const outOfTime = (waitingSeconds, generatingSeconds, toolSeconds) =>
+  transcript(working(), settled("deadline", "limit", { totals: { waitingSeconds, generatingSeconds, toolSeconds } }));
+
+/** A trial that an outage ended, as Harbor records it. */
+export const spoiled = (exception_type = "ApiInternalServerError") => ({
+  log: transcript(
+    working(),
+    settled("provider_error", "failed", { failure: "server_error", blame: "server", cause: "503 Loading model" }),
+  ),
+  reward: 0,
+  result: { reward_valid: false, exception_info: { exception_type, policy: { has_valid_reward: false } } },
+});
+
 export const phase = (seconds) => ({
   started_at: new Date(START).toISOString(),
   finished_at: new Date(START + seconds * 1000).toISOString(),

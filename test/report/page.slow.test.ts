@@ -91,7 +91,7 @@ describe.skipIf(LACKS_BROWSER)("the page in Chromium (found on PATH or in CHROMI
     const { page } = await openReport(box, "old", "new");
 
     const row = await page.locator("#tasks td").allTextContents();
-    expect(row).toEqual(["logs", "1/2 (1 orphaned compaction)", "1/1", "+50 points"]);
+    expect(row).toEqual(["logs", "1/2", "1/1", "+50 points"]);
     expect(await page.locator("#trials td:last-child").last().innerText()).toBe("finished\n1 nudge");
   });
 

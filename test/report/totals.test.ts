@@ -22,7 +22,11 @@ import {
 test("a job has its interval, mean reward, pass@k and totals", async () => {
   const box = sandbox();
   writeJob(box, "job", { a: [1, 0, 0.5], b: [0, 0, 0], c: [1] });
-  writeTrial(box, "job/c__crashed", { exception: "EnvironmentStartTimeoutError", result: { agent_execution: null } });
+  writeTrial(box, "job/c__crashed", {
+    reward: 0,
+    exception: "NonZeroAgentExitCodeError",
+    result: { agent_execution: null },
+  });
 
   const { summary } = (await report(box, "job")).jobs[0];
   expect(summary).toMatchObject({

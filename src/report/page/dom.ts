@@ -1,4 +1,4 @@
-import { IS_MODELS_DOING, type Trial } from "../../shapes/report.ts";
+import type { Trial } from "../../shapes/report.ts";
 
 export type Child = Node | string;
 
@@ -15,8 +15,8 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
 }
 
 /** Green is kept for a pass: a model that has finished may still have failed. */
-export function endingBadge({ ending }: Trial): HTMLElement {
-  const tone = ending === "finished" ? "plain" : IS_MODELS_DOING[ending] ? "fair" : "bad";
+export function endingBadge({ ending, counts }: Trial): HTMLElement {
+  const tone = ending === "finished" ? "plain" : counts ? "fair" : "bad";
   return element("span", { class: `badge ${tone}` }, ending);
 }
 

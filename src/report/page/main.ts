@@ -10,25 +10,18 @@ import {
   REWARD_COLUMN,
 } from "../text/columns.ts";
 import { percent, points } from "../text/format.ts";
-import {
-  failureSentence,
-  figureSentences,
-  passSentence,
-  readingNotes,
-  replaySentence,
-  taskResult,
-} from "../text/sentences.ts";
+import { figureSentences, passSentence, readingNotes, replaySentence, taskResult } from "../text/sentences.ts";
 import { chartKey, chartSections, type Entry, taskAnchor } from "./cards.ts";
 import { type Child, element, endingBadge, rewardBadge } from "./dom.ts";
 import { lead } from "./lead.ts";
 import { filterBox, sortableTable, type TableColumn } from "./table.ts";
 
-function resultBar({ graded, passed, failuresNotTheModels }: Summary): Child[] {
+function resultBar({ graded, passed, leftOut }: Summary): Child[] {
   if (graded === 0) return [];
   const shares = [
     { tone: "good", count: passed, title: "passed" },
-    { tone: "fair", count: graded - passed - failuresNotTheModels, title: "failed by the model" },
-    { tone: "bad", count: failuresNotTheModels, title: "failed by something else" },
+    { tone: "fair", count: graded - passed, title: "failed by the model" },
+    { tone: "bad", count: leftOut, title: "left out" },
   ];
   const parts = shares.map(({ tone, count, title }) =>
     element("span", { class: tone, style: `flex-grow: ${count}`, title: `${count} ${title}` }),
@@ -44,7 +37,6 @@ function jobPanel({ name, agent, summary }: Job): HTMLElement {
     ...resultBar(summary),
     ...(summary.replays > 0 ? [element("p", {}, replaySentence(summary))] : []),
     element("p", {}, passSentence(summary)),
-    element("p", {}, failureSentence(summary)),
     ...figureSentences(summary).map((sentence) => element("p", {}, sentence)),
   ]);
 }

@@ -1,4 +1,6 @@
 /** Why a run ended. pi-headless says so itself; for stock pi it is read from the end of the log. */
+
+import { type Blame, FAILURES, type FailureClass } from "../../shapes/failures.ts";
 import type { Ending, TrialEnding } from "../../shapes/report.ts";
 import { excerpt } from "./fields.ts";
 import type { HarborResult } from "./harbor.ts";
@@ -31,7 +33,7 @@ const ENDING_OF_OUTCOME = new Map<string, Ending>([
   ["failed", "other failure"],
 ]);
 
-const HARBOR_TIMEOUT = "AgentTimeoutError";
+export const HARBOR_TIMEOUT = "AgentTimeoutError";
 
 export const FINISHED: TrialEnding = { ending: "finished", cause: "the model finished" };
 
@@ -89,14 +91,26 @@ function endingInLog(run: LoggedRun, { exception, advice }: HarborResult): Trial
     const { reason, outcome, cause } = tail.settled;
     return { ending: ENDING_OF_REASON.get(reason) ?? ENDING_OF_OUTCOME.get(outcome) ?? "runner error", cause };
   }
-  // Only a session of ours may leave out a finish, so any other log without an ending was stopped from outside.
-  if (run.promisesEnding) return cutOff(lastWords);
-  if (ours) return tail.reply?.kind === "answer" ? FINISHED : cutOff(lastWords);
-  return stockVerdict(tail, lastWords);
+  if (run.wasKilled) return cutOff(lastWords);
+  return ours ? FINISHED : stockVerdict(tail, lastWords);
 }
 
 export function verdictOf(run: LoggedRun, result: HarborResult): TrialEnding {
   const { ending, cause } = endingInLog(run, result);
   const verifierFailed = ending === "finished" && result.reward === null && result.exception;
   return { ending, cause: verifierFailed ? `${cause}, and the verifier ended with ${result.exception}` : cause };
+}
+
+type Settled = { blame?: unknown; failure?: unknown } | undefined;
+
+/** A transcript from before `blame` has only the failure. */
+export const blameOf = (settled: Settled): Blame | null =>
+  (excerpt(settled?.blame) as Blame) || (FAILURES[settled?.failure as FailureClass]?.blame ?? null);
+
+/** Whether a trial's result is the model's own: as Harbor says, or else by the blame in the run's `agent_settled`. */
+export function trialCounts({ reward, rewardValid, exception }: HarborResult, settled: Settled): boolean {
+  if (rewardValid) return true;
+  // With no exception, Harbor only says that there is no reward, as when its verifier is switched off.
+  if (exception && (rewardValid === false || reward === null)) return false;
+  return (blameOf(settled) ?? "model") === "model";
 }

@@ -30,7 +30,11 @@ export interface HarborResult {
   task: string | null;
   setup: Setup | null;
   reward: number | null;
+  /** Null for a Harbor from before `reward_valid`. */
+  rewardValid: boolean | null;
   exception: string | null;
+  /** An exception that voids the reward of every trial that has it, and by which `harbor job resume` finds them. */
+  voidedBy: string | null;
   /** What our adapter said of the exception, as after a failed install. */
   advice: string;
   seconds: number | null;
@@ -45,7 +49,9 @@ export const NO_RESULT: HarborResult = {
   task: null,
   setup: null,
   reward: null,
+  rewardValid: null,
   exception: null,
+  voidedBy: null,
   advice: "",
   seconds: null,
   cost: 0,
@@ -104,7 +110,9 @@ function agentOf({ name, version, model_info }: Fields): Agent {
 
 function describe(result: Fields): HarborResult {
   const steps = listOf(result.step_results);
-  const phases = [result, ...steps.slice(-1)];
+  // Any step may have voided the reward, but only the last says how the trial ended.
+  const phases = [result, ...(result.reward_valid === false ? [...steps].reverse() : steps.slice(-1))];
+  const exception = fieldsOf(result.exception_info);
   const rewards = fieldsOf(fieldsOf(result.verifier_result).rewards);
   const names = Object.keys(rewards);
   const reward = names.length === 1 ? Object.values(rewards)[0] : rewards.reward;
@@ -113,8 +121,10 @@ function describe(result: Fields): HarborResult {
     task: textOf(result.task_name) || null,
     setup: { agent: agentOf(fieldsOf(result.agent_info)), config: fieldsOf(result.config) },
     reward: Number.isFinite(reward) ? numberOf(reward) : null,
+    rewardValid: typeof result.reward_valid === "boolean" ? result.reward_valid : null,
+    voidedBy: fieldsOf(exception.policy).has_valid_reward === false ? excerpt(exception.exception_type) : null,
     // The rest of a message repeats the command and its output.
-    advice: excerpt(ADAPTERS_WORDS.exec(textOf(fieldsOf(result.exception_info).exception_message))?.[1]),
+    advice: excerpt(ADAPTERS_WORDS.exec(textOf(exception.exception_message))?.[1]),
     exception: phases.map((phase) => excerpt(fieldsOf(phase.exception_info).exception_type)).find(Boolean) ?? null,
     seconds: agentSeconds([result, ...steps]),
     cost: sumOf(result.agent_result ? [result] : steps, (phase) => numberOf(fieldsOf(phase.agent_result).cost_usd)),

@@ -21,7 +21,7 @@ export interface Tail {
   /** A session does not record the reason. */
   compaction?: { reason: string; state: "open" | "done" | "failed" };
   loopEnded?: boolean;
-  settled?: { reason: string; outcome: string; failure: string; cause: string };
+  settled?: { reason: string; outcome: string; failure: string; blame: string; cause: string };
 }
 
 export const NAMES_ERROR = /error/i;
@@ -88,6 +88,7 @@ export class LoggedRun implements RecordSink {
     switch (record.type) {
       case "session":
         this.recognised ||= "cwd" in record;
+        this.endRun();
         [this.tail, this.promisesEnding] = [{}, false];
         this.story.beginLog(textOf(record.cwd), textOf(record.id));
         this.spending.beginRun();
@@ -149,6 +150,11 @@ export class LoggedRun implements RecordSink {
         break;
       case "agent_settled":
         this.settled(record);
+        this.clock.spend(fieldsOf(record.totals));
+        break;
+      case "child_event":
+        if (fieldsOf(record.event).type === "message_end")
+          this.spending.addChild(fieldsOf(fieldsOf(record.event).message).usage);
         break;
       case "custom":
         this.ownEntry(record.customType, fieldsOf(record.data));
@@ -161,12 +167,23 @@ export class LoggedRun implements RecordSink {
   /** A compaction that the log ends in has no result, but belongs on the chart. */
   close(): void {
     if (this.tail.compaction?.state === "open") this.mark("compaction", "started, and never ended");
+    this.endRun();
+  }
+
+  /** Only a session of ours may leave out a finish, so any other log without an ending was stopped from outside. */
+  get wasKilled(): boolean {
+    return !this.tail.settled && (this.promisesEnding || (this.ours && this.tail.reply?.kind !== "answer"));
+  }
+
+  private endRun(): void {
+    if (this.wasKilled) this.spending.lackTotals();
   }
 
   private ownEntry(type: unknown, data: Fields): void {
     if (type === PRUNE_ENTRY) this.pruned(data);
     if (type === CUT_ENTRY) this.story.edited(data);
     if (type === SETTLED_ENTRY) this.sessionSettled(data);
+    if (type === "turn_time") this.clock.spend(data);
     if (type === SETUP_ENTRY) this.ours = true;
     if (type !== START_ENTRY) return;
     this.promisesEnding = data.checksFinish === true;
@@ -260,6 +277,7 @@ export class LoggedRun implements RecordSink {
       reason: excerpt(event.reason),
       outcome: textOf(event.outcome),
       failure: excerpt(event.failure),
+      blame: excerpt(event.blame),
       cause: excerpt(event.cause),
     };
   }

@@ -1,7 +1,7 @@
 /** A run's tokens, cost and time, and how far the log vouches for them. */
 import { statSync } from "node:fs";
 import type { TokenTotals } from "../../shapes/events.ts";
-import type { Trial } from "../../shapes/report.ts";
+import type { TimeSpent, Trial } from "../../shapes/report.ts";
 import { TOKEN_KINDS } from "../../shapes/usage.ts";
 import { type Fields, fieldsOf, numberOf, timeOf } from "./fields.ts";
 
@@ -15,6 +15,8 @@ export class Spending {
   private hasCountedPrompt = false;
   /** The figures when the latest run began. */
   private before = { ...this.tokens, cost: 0 };
+  /** What children have used since then, which the run's totals will hold. */
+  private ofChildren: unknown[] = [];
 
   /** Returns the size of the prompt. */
   add(value: unknown): number {
@@ -40,7 +42,18 @@ export class Spending {
     this.hasUnpricedReply ||= numberOf(output) > 0 && !fieldsOf(cost).total;
   }
 
+  addChild(usage: unknown): void {
+    if (usage) this.ofChildren.push(usage);
+  }
+
+  /** A run that was killed may have had a request or a child under way. */
+  lackTotals(): void {
+    for (const usage of this.ofChildren.splice(0)) this.add(usage);
+    this.estimated = true;
+  }
+
   beginRun(): void {
+    this.ofChildren = [];
     this.before = { ...this.tokens, cost: this.cost };
   }
 
@@ -80,11 +93,20 @@ const LONGEST_REPLY_MS = 3_600_000;
 export class Clock {
   /** Whether the newest time is only the start of a reply. */
   lacksEnd = false;
+  readonly spent: TimeSpent = {};
   private first = Number.POSITIVE_INFINITY;
   private last = 0;
 
   get seconds(): number | null {
     return this.last ? (this.last - this.first) / 1000 : null;
+  }
+
+  /** From a run's totals in a transcript, or from each turn's entry in a session. */
+  spend({ waitingSeconds, generatingSeconds, toolSeconds }: Fields): void {
+    if (waitingSeconds === undefined) return;
+    this.spent.waiting = (this.spent.waiting ?? 0) + numberOf(waitingSeconds);
+    this.spent.generating = (this.spent.generating ?? 0) + numberOf(generatingSeconds);
+    this.spent.tools = (this.spent.tools ?? 0) + numberOf(toolSeconds);
   }
 
   see(timestamp: unknown): void {

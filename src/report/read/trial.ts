@@ -2,7 +2,7 @@
 
 import type { Skipped, Trial } from "../../shapes/report.ts";
 import { messageOf } from "../../util/errors.ts";
-import { verdictOf } from "./ending.ts";
+import { blameOf, HARBOR_TIMEOUT, trialCounts, verdictOf } from "./ending.ts";
 import type { Source } from "./find.ts";
 import { agentFolders, type HarborResult, logsIn, NO_RESULT, readResult, type Setup } from "./harbor.ts";
 import { LoggedRun } from "./history.ts";
@@ -21,6 +21,7 @@ export interface Reading {
   isRun: boolean;
   /** Of a multi-step trial. */
   lastStep: string | undefined;
+  voidedBy: HarborResult["voidedBy"];
 }
 
 /** For each run of the agent, the logs to try. */
@@ -36,12 +37,14 @@ function hasPassed({ reward, exception }: HarborResult): boolean | null {
 
 const noneSkipped = (): Skipped => ({ textLines: 0, brokenLines: 0, oversizedLines: 0, tornLastLines: 0 });
 
-/** A transcript of stock pi or of an earlier release does not say what its cuts removed. Its session does. */
-async function itemiseCuts(story: Story, session: string, onRead: (bytes: number) => void): Promise<void> {
-  if (story.cuts.every(({ removed }) => removed)) return;
-  const [saved, skipped] = [new LoggedRun(), noneSkipped()];
-  await readLog(session, saved, skipped, onRead);
+/** Only the session says what the cuts of stock pi or of an earlier release removed, and where a killed run's time went. */
+async function completeFrom(session: string, run: LoggedRun, onRead: (bytes: number) => void): Promise<void> {
+  const { story, clock, wasKilled } = run;
+  if (!wasKilled && story.cuts.every(({ removed }) => removed)) return;
+  const saved = new LoggedRun();
+  await readLog(session, saved, noneSkipped(), onRead);
   story.learnCutsFrom(saved.story);
+  if (wasKilled) Object.assign(clock.spent, saved.clock.spent);
 }
 
 /** Fills `story`, which a report on many trials does not keep. */
@@ -64,7 +67,7 @@ export async function readTrial(
         if (history.recognised) break;
       }
       const session = candidates.at(-1);
-      if (session && !logs.includes(session)) await itemiseCuts(story, session, onRead);
+      if (session && !logs.includes(session)) await completeFrom(session, history, onRead);
     }
   } catch (error) {
     warnings.push(`cannot be read: ${messageOf(error)}`);
@@ -83,6 +86,8 @@ export async function readTrial(
     logs,
     reward: result.reward,
     passed: hasPassed(result),
+    counts: trialCounts(result, tail.settled),
+    blame: blameOf(tail.settled),
     ...verdictOf(history, result),
     exception: result.exception,
     reason: tail.settled?.reason ?? null,
@@ -90,6 +95,8 @@ export async function readTrial(
     engine: history.engine,
     seconds: result.seconds ?? clock.seconds,
     secondsAtLeast: result.seconds === null && clock.lacksEnd,
+    outOfTime: result.exception === HARBOR_TIMEOUT || tail.settled?.reason === "deadline",
+    timeSpent: clock.spent,
     turns: context.length,
     replayedTurns,
     peakContext: context.reduce<number>((peak, size) => Math.max(peak, size ?? 0), 0),
@@ -118,6 +125,7 @@ export async function readTrial(
     setup: result.setup,
     trial,
     isRun: history.recognised || failedToStart,
+    voidedBy: result.voidedBy,
     lastStep: result.steps.at(-1),
   };
 }

@@ -1,14 +1,16 @@
 /** Each later job against the first, paired by task. */
-import type { Difference, FlippedTask, Interval, Job, MeanShift, Trial } from "../../shapes/report.ts";
+import type { Difference, FlippedTask, Interval, Job, MeanShift, TimeSpent, Trial } from "../../shapes/report.ts";
 import { groupBy, meanOf } from "../../util/groups.ts";
-import { enginesCaveat, judge, verdictSentence } from "../text/verdict.ts";
+import { enginesCaveat, judge, leftOutClause, timeWarningWords, verdictSentence } from "../text/verdict.ts";
 import { differenceInterval, gainOf, type Pair, rateOf, stratifiedInterval } from "./intervals.ts";
 import type { JobWithSetups } from "./jobs.ts";
 import { differingEngines, differingSettings } from "./settings.ts";
-import { isGraded, tallyOf, totalsOf } from "./summary.ts";
+import { isGraded, tallyOf, timeShares, totalsOf } from "./summary.ts";
 
 /** With repeated trials, most tasks move a little by chance. */
 const FLIP = 0.5;
+/** Of the share of the time that went on one thing. */
+const MUCH = 0.25;
 
 interface SharedTask {
   task: string;
@@ -65,6 +67,17 @@ function pisOf({ job, setups }: JobWithSetups): string[] {
   return setups.flatMap(({ agent }) => (agent.name === "pi" && /^[\d.]+/.exec(agent.version)?.[0]) || []);
 }
 
+/** A job that never ran out of time is compared by all its trials, and only on waiting, which no task or model explains. */
+function timeWarning(first: Job, later: Job): string | null {
+  const late = [first, later].filter(({ summary }) => summary.outOfTime.trials > 0);
+  const sharesOf = (job: Job): TimeSpent =>
+    late.includes(job) ? job.summary.outOfTime.shares : timeShares(job.trials);
+  const [a, b] = [sharesOf(first), sharesOf(later)];
+  const parts = late.length === 2 ? (Object.keys(a) as (keyof TimeSpent)[]) : (["waiting"] as const);
+  const differs = parts.some((part) => Math.abs((a[part] ?? Number.NaN) - (b[part] ?? Number.NaN)) >= MUCH);
+  return late.length > 0 && differs ? timeWarningWords([first, a], [later, b]) : null;
+}
+
 function difference(first: JobWithSetups, later: JobWithSetups): Difference {
   const { shared, leftOut } = pairUp(first.job, later.job);
   const pairs = shared.map(({ pair }) => pair);
@@ -84,9 +97,13 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
     intervalOnTheseTasks: onTheseTasks,
     verdict: judge(onTheseTasks ?? interval),
   };
+  const trialsLeftOut = { a: first.job.summary.leftOut, b: later.job.summary.leftOut };
+  const sentence = verdictSentence(finding, leftOutClause([first.job, later.job]), shared[0]?.task);
   return {
     ...finding,
-    sentence: verdictSentence(finding, shared[0]?.task) + enginesCaveat(pisOf(first), pisOf(later)),
+    sentence: sentence + enginesCaveat(pisOf(first), pisOf(later)),
+    trialsLeftOut,
+    timeWarning: timeWarning(first.job, later.job),
     cost: change("cost"),
     seconds: change("seconds"),
     tokens: change("tokens"),

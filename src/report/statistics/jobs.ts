@@ -1,10 +1,12 @@
 /** Groups trials into jobs, and lays the jobs side by side for each task. */
-import { basename } from "node:path";
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
 import type { Job, TaskComparison } from "../../shapes/report.ts";
 import { groupBy } from "../../util/groups.ts";
 import type { Agent, Setup } from "../read/harbor.ts";
 import type { Reading } from "../read/trial.ts";
-import { summarise } from "./summary.ts";
+import { shellWord } from "../text/escape.ts";
+import { isLeftOut, summarise } from "./summary.ts";
 
 /** A job with what its trials were run with, which may hold secrets and so is no part of the report. */
 export interface JobWithSetups {
@@ -27,6 +29,18 @@ function agentLabels(readings: Reading[]): (reading: Reading) => string | null {
   };
 }
 
+/** Harbor runs again the trials whose folders are gone. Its -f removes those with an exception, whether they count or not. */
+function rerunCommand(folder: string, readings: Reading[]): string | null {
+  const leftOut = readings.filter(({ trial }) => isLeftOut(trial));
+  if (leftOut.length === 0 || !existsSync(join(folder, "config.json"))) return null;
+  const filters = [...new Set(leftOut.flatMap(({ voidedBy }) => voidedBy ?? []))].map(
+    (type) => ` -f ${shellWord(type)}`,
+  );
+  const others = leftOut.filter(({ voidedBy }) => !voidedBy).map(({ trial }) => shellWord(trial.path));
+  const removal = others.length > 0 ? `rm -r ${others.join(" ")} && ` : "";
+  return `${removal}harbor job resume -p ${shellWord(folder)}${filters.join("")}`;
+}
+
 /** One Harbor job may run several agents or models, whose pass rates must not be mixed. */
 function jobsInFolder(path: string, folderName: string, readings: Reading[]): JobWithSetups[] {
   const agentOf = agentLabels(readings);
@@ -36,7 +50,10 @@ function jobsInFolder(path: string, folderName: string, readings: Reading[]): Jo
     const trials = members.map((reading) => reading.trial);
     const name = isMixed && agent ? `${folderName} (${agent})` : folderName;
     const setups = members.flatMap((reading) => reading.setup ?? []);
-    return { job: { name, path, agent, summary: summarise(trials), trials }, setups };
+    return {
+      job: { name, path, agent, summary: summarise(trials), rerun: rerunCommand(path, members), trials },
+      setups,
+    };
   });
 }
 

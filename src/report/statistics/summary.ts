@@ -1,5 +1,5 @@
 /** Sums up a set of trials: a job, or one task of a job. */
-import { IS_MODELS_DOING, type JobTotals, type PassAtK, type Summary, type Trial } from "../../shapes/report.ts";
+import type { JobTotals, PassAtK, Summary, TimeSpent, Trial } from "../../shapes/report.ts";
 import { countBy, groupBy, meanOf, sumOf } from "../../util/groups.ts";
 import { passAt, passRateInterval, type Tally } from "./intervals.ts";
 
@@ -9,7 +9,24 @@ const USUAL_K = [1, 2, 5, 10, 20, 50, 100];
 /** The interventions that had a request or a call made again. The others only report, or advise the model. */
 const REPAIRS = ["nudge", "refused_call", "repair", "diagnosis"];
 
-export const isGraded = (trial: Trial): boolean => trial.passed !== null;
+export const isGraded = (trial: Trial): boolean => trial.passed !== null && trial.counts;
+
+export const isLeftOut = (trial: Trial): boolean => trial.passed !== null && !trial.counts;
+
+/** Over those of the trials whose time was recorded. */
+export function timeShares(trials: Trial[]): TimeSpent {
+  const timed = trials.filter(({ timeSpent }) => Object.keys(timeSpent).length > 0);
+  const whole = sumOf(timed, ({ seconds, timeSpent }) =>
+    Math.max(seconds ?? 0, sumOf(Object.values(timeSpent), Number)),
+  );
+  const parts = groupBy(
+    timed.flatMap(({ timeSpent }) => Object.entries(timeSpent)),
+    ([part]) => part,
+  );
+  return Object.fromEntries(
+    [...parts].map(([part, all]) => [part, sumOf(all, ([, seconds]) => seconds) / (whole || 1)]),
+  );
+}
 
 export const tallyOf = (graded: Trial[]): Tally => ({
   passed: graded.filter((trial) => trial.passed).length,
@@ -25,7 +42,7 @@ export function totalsOf(trials: Trial[]): JobTotals {
   const knownCost = sumOf(priced, (trial) => trial.cost);
   const trialsOfUnknownCost = trials.filter(mayHaveCost).length - priced.length;
   const cost = priced.length > 0 && trialsOfUnknownCost === 0 ? knownCost : null;
-  const { passed } = tallyOf(trials);
+  const { passed } = tallyOf(trials.filter(isGraded));
   return {
     tokens: sumOf(trials, (trial) => trial.tokens.total),
     cost,
@@ -41,13 +58,8 @@ export function totalsOf(trials: Trial[]): JobTotals {
 const hasVerifierError = ({ ending, reward, exception }: Trial): boolean =>
   ending === "finished" && reward === null && exception !== null;
 
-/** What failed a trial, where that was not the model. */
-function otherCulprit(trial: Trial): (keyof Summary["notTheModels"])[] {
-  const { passed, ending } = trial;
-  if (passed !== false) return [];
-  if (!IS_MODELS_DOING[ending]) return [ending];
-  return hasVerifierError(trial) ? ["verifier error"] : [];
-}
+const culpritOf = (trial: Trial): keyof Summary["notTheModels"] =>
+  hasVerifierError(trial) ? "verifier error" : trial.ending;
 
 const wasAssisted = ({ prunes, compactions, retries, interventions }: Trial): boolean =>
   prunes + compactions + retries > 0 || REPAIRS.some((kind) => interventions[kind]);
@@ -71,13 +83,19 @@ export function summarise(trials: Trial[]): Summary {
   const graded = trials.filter(isGraded);
   const passes = graded.filter((trial) => trial.passed);
   const tasks = [...groupBy(graded, (trial) => trial.task ?? trial.path).values()].map(tallyOf);
-  const culprits = trials.flatMap(otherCulprit);
+  const leftOut = trials.filter(isLeftOut);
+  const culprits = leftOut.filter(({ passed }) => !passed).map(culpritOf);
+  const all = graded.length + leftOut.length;
+  const outOfTime = graded.filter((trial) => trial.outOfTime);
   return {
     trials: trials.length,
     tasks: tasks.length,
     graded: graded.length,
     passed: passes.length,
     passRate: graded.length > 0 ? passes.length / graded.length : null,
+    leftOut: leftOut.length,
+    passRateBounds: leftOut.length > 0 ? [passes.length / all, (passes.length + leftOut.length) / all] : null,
+    outOfTime: { trials: outOfTime.length, shares: timeShares(outOfTime) },
     passRateInterval: passRateInterval(tasks),
     meanReward: graded.length > 0 ? meanOf(graded, (trial) => trial.reward ?? 0) : null,
     passAtK: passAtK(tasks),

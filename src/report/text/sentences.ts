@@ -1,6 +1,6 @@
 /** What the report says in words, in the terminal and on the page alike. */
 
-import type { Interval, JobTotals, Skipped, Summary, Trial } from "../../shapes/report.ts";
+import type { Interval, JobTotals, Skipped, Summary, TimeSpent, Trial } from "../../shapes/report.ts";
 import { groupBy, sumOf } from "../../util/groups.ts";
 import { NO_VALUE } from "./columns.ts";
 import { compact, counted, decimal, dollars, duration, grouped, listed, percent } from "./format.ts";
@@ -19,22 +19,34 @@ export function namesOf(trials: Trial[]): string {
   return trials.length > NAMED_TRIALS ? counted(trials.length, "trial") : trials.map((trial) => trial.name).join(", ");
 }
 
-export function passSentence({ trials, graded, passed, passRate, endings }: Summary): string {
-  if (passRate === null) return `No rewards. ${counted(trials, "run")}: ${listed(endings)}.`;
-  return `Passed ${passed} of ${graded} (${percent(passRate)})${graded < trials ? `; ${trials - graded} not graded` : ""}.`;
+export function passSentence({ trials, graded, leftOut, passed, passRate, endings }: Summary): string {
+  if (graded + leftOut === 0) return `No rewards. ${counted(trials, "run")}: ${listed(endings)}.`;
+  const rate = passRate === null ? "No trial counts" : `Passed ${passed} of ${graded} (${percent(passRate)})`;
+  const ungraded = trials - graded - leftOut;
+  return `${rate}${leftOut > 0 ? `; ${leftOut} left out` : ""}${ungraded > 0 ? `; ${ungraded} not graded` : ""}.`;
 }
 
-function culprits({ failuresNotTheModels, notTheModels, verifierErrors }: Summary): string {
-  const exceptions = Object.keys(verifierErrors).join(" and ");
-  const named = listed(notTheModels).replace("verifier error", () => `verifier error: ${exceptions}`);
-  return failuresNotTheModels > 0 ? ` (${named})` : "";
+function boundsSentence({ passRateBounds }: Summary): string {
+  if (!passRateBounds) return "";
+  const [low, high] = passRateBounds.map(percent);
+  return `Had those left out all failed, the pass rate would be ${low}; had they all passed, ${high}.`;
 }
 
-export function failureSentence(summary: Summary): string {
-  const { graded, passed, failuresNotTheModels } = summary;
-  if (passed === graded) return "";
-  const detail = culprits(summary);
-  return `Failures that were not the model's: ${failuresNotTheModels} of ${graded - passed}${detail}.`;
+export const TIME_WORDS: Record<keyof TimeSpent, string> = {
+  waiting: "waiting for the server",
+  generating: "generating",
+  requests: "in requests",
+  tools: "in tools",
+};
+
+export const shareWords = (spent: TimeSpent, show = percent): string =>
+  Object.entries(spent)
+    .map(([part, amount]) => `${show(amount)} ${TIME_WORDS[part as keyof TimeSpent]}`)
+    .join(", ");
+
+function outOfTimeSentence({ outOfTime: { trials, shares } }: Summary): string {
+  if (trials === 0) return "";
+  return `${counted(trials, "trial")} ran out of time: ${shareWords(shares) || "nothing says where it went"}.`;
 }
 
 export const rateRange = ([low, high]: Interval): string => `${percent(low)} to ${percent(high)}`;
@@ -91,13 +103,20 @@ function assumedWindowNotes(trials: Trial[]): string[] {
 
 /** What follows a job's pass rate. */
 export const figureSentences = (summary: Summary): string[] =>
-  [scoreSentence(summary), totalsSentence(summary), assistedSentence(summary), cutsSentence(summary)].filter(Boolean);
+  [
+    boundsSentence(summary),
+    scoreSentence(summary),
+    outOfTimeSentence(summary),
+    totalsSentence(summary),
+    assistedSentence(summary),
+    cutsSentence(summary),
+  ].filter(Boolean);
 
 /** One job's result on one task. */
 export function taskResult(summary: Summary | null): string {
   if (!summary) return NO_VALUE;
   if (summary.graded === 0) return listed(summary.endings);
-  return `${summary.passed}/${summary.graded}${culprits(summary)}`;
+  return `${summary.passed}/${summary.graded}${summary.leftOut > 0 ? ` (${summary.leftOut} left out)` : ""}`;
 }
 
 /** What was left out in reading these trials, and what they only assumed. */

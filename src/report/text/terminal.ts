@@ -5,15 +5,7 @@ import { groupBy } from "../../util/groups.ts";
 import { COLUMNS } from "./columns.ts";
 import { printable } from "./escape.ts";
 import { counted, grouped } from "./format.ts";
-import {
-  failureSentence,
-  figureSentences,
-  namesOf,
-  passSentence,
-  readingNotes,
-  replaySentence,
-  taskResult,
-} from "./sentences.ts";
+import { figureSentences, namesOf, passSentence, readingNotes, replaySentence, taskResult } from "./sentences.ts";
 import { detailsOf, worthTelling } from "./verdict.ts";
 
 /** More would push the pass rate off the screen; the page and the JSON have every cause. */
@@ -48,7 +40,7 @@ function causes(trials: Trial[]): string[] {
   return rest > 0 ? [...lines.slice(0, MAX_CAUSES), `  and ${rest} more, in --html and --mode json`] : lines;
 }
 
-function jobLines({ name, agent, summary, trials }: Job): string[] {
+function jobLines({ name, agent, summary, rerun, trials }: Job): string[] {
   const rows = trials.map((trial) => COLUMNS.map((column) => column.text(trial)));
   const alignRight = COLUMNS.map((column) => column.numeric);
   return [
@@ -56,9 +48,10 @@ function jobLines({ name, agent, summary, trials }: Job): string[] {
     ...[replaySentence(summary)].filter(Boolean),
     ...table([COLUMNS.map((column) => column.title), ...rows], alignRight),
     "",
-    `${passSentence(summary)} ${failureSentence(summary)}`.trimEnd(),
+    passSentence(summary),
     ...causes(trials),
     ...figureSentences(summary),
+    ...(rerun ? [`To run those left out again: ${rerun}`] : []),
     ...readingNotes(trials),
   ];
 }
@@ -74,7 +67,7 @@ function differenceLines(difference: Difference): string[] {
     const rest = items.length > MAX_ITEMS ? [`and ${items.length - MAX_ITEMS} more, in --html and --mode json`] : [];
     return `  ${label}: ${[...items.slice(0, MAX_ITEMS), ...rest].join(", ")}`;
   });
-  return [difference.sentence, ...details];
+  return [difference.sentence, ...(difference.timeWarning ? [`  Warning: ${difference.timeWarning}`] : []), ...details];
 }
 
 /** The verdicts come last, where a terminal leaves them in view. */

@@ -3,12 +3,15 @@ import type {
   Difference,
   FlippedTask,
   Interval,
+  Job,
   JobComparison,
   MeanShift,
   Report,
   Setting,
+  TimeSpent,
 } from "../../shapes/report.ts";
-import { compact, dollars, duration, grouped, percent, points } from "./format.ts";
+import { compact, counted, dollars, duration, grouped, percent, points } from "./format.ts";
+import { shareWords } from "./sentences.ts";
 
 export interface Detail {
   label: string;
@@ -23,19 +26,35 @@ export function judge(interval: Interval | null): Difference["verdict"] {
   return interval[1] < 0 ? "worse" : "not told apart";
 }
 
-export function verdictSentence(comparison: JobComparison, firstTask = ""): string {
+export function leftOutClause(jobs: Job[]): string {
+  const counts = jobs
+    .filter(({ summary }) => summary.leftOut > 0)
+    .map(({ name, summary }) => `${counted(summary.leftOut, "trial")} of ${name}`);
+  return counts.length > 0 ? `, with ${counts.join(" and ")} left out` : "";
+}
+
+export function timeWarningWords(...jobs: [Job, TimeSpent][]): string {
+  const sides = jobs.map(([{ name, summary }, shares]) => {
+    const { trials } = summary.outOfTime;
+    return `In ${name}, ${trials > 0 ? counted(trials, "trial") : "no trial"} ran out of time (${shareWords(shares)}).`;
+  });
+  return `The jobs spent their time very differently. ${sides.join(" ")} The load on the server or the machine may have decided this, so run both under the same load, with the same -n.`;
+}
+
+export function verdictSentence(comparison: JobComparison, leftOut: string, firstTask = ""): string {
   const { a, b, tasks, mean, interval, intervalOnTheseTasks, verdict } = comparison;
-  if (mean === null || interval === null) return `${b} cannot be compared with ${a}: no task was graded in both.`;
+  if (mean === null || interval === null)
+    return `${b} cannot be compared with ${a}: no task was graded in both${leftOut}.`;
   const claim =
     verdict === "not told apart"
       ? `${b} is not told apart from ${a} by this much data`
       : `${b} is ${verdict} than ${a}`;
   const size = `${points(mean)} points (95% interval ${pointRange(intervalOnTheseTasks ?? interval)})`;
-  if (tasks === 1) return `${claim}: ${size} on ${firstTask}, and this holds for that task alone.`;
-  if (!intervalOnTheseTasks) return `${claim}: ${size} over ${grouped(tasks)} shared tasks.`;
+  if (tasks === 1) return `${claim}: ${size} on ${firstTask}${leftOut}, and this holds for that task alone.`;
+  if (!intervalOnTheseTasks) return `${claim}: ${size} over ${grouped(tasks)} shared tasks${leftOut}.`;
   const carriesOver = verdict === "not told apart" || judge(interval) === verdict;
   const caveat = ` That may not carry over to other tasks, for which the interval is ${pointRange(interval)}.`;
-  return `${claim}: ${size} on these ${grouped(tasks)} shared tasks.${carriesOver ? "" : caveat}`;
+  return `${claim}: ${size} on these ${grouped(tasks)} shared tasks${leftOut}.${carriesOver ? "" : caveat}`;
 }
 
 /** Follows the verdict. Each list holds the versions of pi that a job is known to have run. */
@@ -48,7 +67,9 @@ export function enginesCaveat(a: string[], b: string[]): string {
 
 /** Folders of plain transcripts have no rewards, and nobody asked which is better. */
 export const worthTelling = ({ jobs, differences }: Report): Difference[] =>
-  differences.filter((_difference, index) => jobs[0]?.summary.graded || jobs[index + 1]?.summary.graded);
+  differences.filter((_difference, index) =>
+    [jobs[0], jobs[index + 1]].some((job) => job?.summary.graded || job?.summary.leftOut),
+  );
 
 function changeWords(name: string, { a, b }: MeanShift, show: (figure: number) => string): string {
   if (a === null && b === null) return `${name} unknown`;
