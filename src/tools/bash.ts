@@ -7,6 +7,7 @@ import type { Emit } from "../shapes/events.ts";
 import type { BashOperations, PiTools } from "../shapes/types.ts";
 import { messageOf } from "../util/errors.ts";
 import { type CommandEnd, runCommand } from "./command.ts";
+import { LongLines } from "./long-lines.ts";
 
 export interface BashSetup {
   pi: PiTools;
@@ -91,12 +92,21 @@ export function safeBash(setup: BashSetup): Execute {
   return async (...call) => {
     const cwd = nearestFolder(setup.cwd);
     const notes = cwd === setup.cwd ? [] : [`The working folder ${setup.cwd} is gone, so this ran in ${cwd}.`];
-    const withNotes = (text: string): string => [text, ...notes].join("\n\n");
+    const lines = new LongLines();
+    const withNotes = (text: string): string => [lines.shortenIn(text), ...notes].join("\n\n");
     let killed = false;
 
     const exec: BashOperations["exec"] = async (command, folder, options) => {
+      const onData = (data: Buffer): void => {
+        lines.add(data);
+        options.onData(data);
+      };
       // An extension's spawnHook may have chosen another.
-      const end = await runInShell(setup, { command, text: call[1].command, cwd: nearestFolder(folder) }, options);
+      const end = await runInShell(
+        setup,
+        { command, text: call[1].command, cwd: nearestFolder(folder) },
+        { ...options, onData },
+      );
       if (end.note) notes.push(end.note);
       killed = end.signal !== null;
       return asPiExpects(end, options.timeout);

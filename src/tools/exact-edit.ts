@@ -47,18 +47,32 @@ function locate(lines: Line[], normalised: string, offset: number, normalise: No
   return [line, line.start + rawColumn(line.text, before.at(-1)?.length ?? 0, normalise)];
 }
 
+/** Unlike pi, this counts those that overlap. */
+function occurrences(text: string, wanted: string): number {
+  let count = 0;
+  for (let at = text.indexOf(wanted); at >= 0 && at < text.length; at = text.indexOf(wanted, at + 1)) count++;
+  return count;
+}
+
+export const matchesExactlyOnce = ({ normalizeToLF }: PiTools, content: string, { oldText }: Edit): boolean =>
+  occurrences(normalizeToLF(content), normalizeToLF(oldText)) === 1;
+
 function findReplacement(
   { normalizeForFuzzyMatch, normalizeToLF }: PiTools,
   content: string,
   lines: Line[],
   edit: Edit,
+  subject: string,
 ): { start: number; end: number; text: string } {
   const [lfContent, oldText] = [normalizeToLF(content), normalizeToLF(edit.oldText)];
   const normalise = lfContent.includes(oldText) ? unchanged : normalizeForFuzzyMatch;
   const [normalised, wanted] = [normalise(lfContent), normalise(oldText)];
+  const count = occurrences(normalised, wanted);
+  if (count === 0) throw new Error(`Could not find ${subject}. Copy it exactly from the file.`);
+  if (count > 1) throw new Error(`Found ${count} occurrences of ${subject}. Give more context, to make it unique.`);
   const index = normalised.indexOf(wanted);
-  const [line, start] = locate(lines, normalised, Math.max(index, 0), normalise);
-  const [, end] = locate(lines, normalised, Math.max(index, 0) + wanted.length, normalise);
+  const [line, start] = locate(lines, normalised, index, normalise);
+  const [, end] = locate(lines, normalised, index + wanted.length, normalise);
   if (wanted === "" || normalise(normalizeToLF(content.slice(start, end))) !== wanted) {
     throw new Error("The old text matches only part of a character. Copy it exactly from the file.");
   }
@@ -66,10 +80,13 @@ function findReplacement(
   return { start, end, text: normalizeToLF(edit.newText).replaceAll("\n", crlf ? "\r\n" : "\n") };
 }
 
-/** For edits that pi has already found to match once each. */
-export function applyEditsExactly(pi: PiTools, content: string, edits: Edit[]): string {
+/** Each edit must match once: exactly, or if it does so nowhere, loosely. */
+export function applyEditsExactly(pi: PiTools, content: string, edits: Edit[], path: string): string {
   const lines = splitLines(content);
-  const replacements = edits.map((edit) => findReplacement(pi, content, lines, edit)).sort((a, b) => a.start - b.start);
+  const subject = (index: number): string => `${edits.length > 1 ? `edits[${index}]` : "the text"} in ${path}`;
+  const replacements = edits
+    .map((edit, index) => findReplacement(pi, content, lines, edit, subject(index)))
+    .sort((a, b) => a.start - b.start);
   let result = "";
   let position = 0;
   for (const { start, end, text } of replacements) {

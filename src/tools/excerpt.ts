@@ -25,15 +25,22 @@ function pastLines(bytes: Buffer, start: number, count: number): number {
 /** Blocks of whole lines, each with enough of the next to hold any match that starts in it. */
 function matchingRanges(pi: PiTools, bytes: Buffer, edits: Edit[], path: string): Range[] {
   const loosely = (text: string): string => pi.normalizeForFuzzyMatch(pi.normalizeToLF(text));
-  const wanted = edits.map(({ oldText }) => ({ exact: oldText, loose: loosely(oldText), blocks: 0 }));
+  const wanted = edits.map(({ oldText }) => {
+    const exact = pi.normalizeToLF(oldText);
+    // Beside an exact match, loose ones do not count.
+    const isExact = [exact, exact.replaceAll("\n", "\r\n")].some((text) => bytes.includes(text));
+    return { exact, loose: loosely(oldText), isExact, blocks: 0 };
+  });
   const lines = Math.max(...wanted.map(({ loose }) => loose.split("\n").length));
   const ranges: Range[] = [];
   for (let start = 0, next = 0; start < bytes.length; start = next) {
     next = pastLines(bytes, Math.max(start + BLOCK_BYTES, pastLines(bytes, start, lines)), 1);
     const end = pastLines(bytes, next, lines);
-    const block = bytes.toString("utf8", start, end);
+    const block = pi.normalizeToLF(bytes.toString("utf8", start, end));
     const looseBlock = loosely(block);
-    const found = wanted.filter(({ exact, loose }) => block.includes(exact) || looseBlock.includes(loose));
+    const found = wanted.filter(
+      ({ exact, loose, isExact }) => block.includes(exact) || (!isExact && looseBlock.includes(loose)),
+    );
     if (found.length === 0) continue;
     // One match shows in two blocks at most.
     if (found.some((each) => ++each.blocks > 2)) {

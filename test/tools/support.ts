@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { delimiter, join, relative } from "node:path";
 import { textOf } from "../../scripts/scripted/chat.ts";
+import { makeBuiltinSafe } from "../../src/tools/builtins.ts";
 import { SEARCH_PROGRAMS } from "../support/install-node.ts";
-import { scenario } from "../support/sandbox.ts";
+import { PI_PACKAGE, scenario } from "../support/sandbox.ts";
 
 export const EVERY_TOOL = ["--tools", "read,bash,edit,write,grep,find,ls"];
 export const WITH_SEARCH = { PATH: [SEARCH_PROGRAMS, process.env.PATH].join(delimiter) };
@@ -27,3 +28,13 @@ export const filesIn = (folder) =>
       .map((entry) => join(entry.parentPath, entry.name))
       .map((file) => [relative(folder, file), readFileSync(file, "utf8")]),
   );
+
+const fromPi = (name) => import(join(PI_PACKAGE, `dist/core/tools/${name}.js`));
+
+/** The engine's own `write` or `edit`, made safe, to be called in this process. It resolves with the result's text. */
+export async function builtIn(name, cwd) {
+  const pi = Object.assign({}, ...(await Promise.all([name, "edit-diff", "path-utils"].map(fromPi))));
+  const tool = (pi.createWriteToolDefinition ?? pi.createEditToolDefinition)(cwd);
+  makeBuiltinSafe(tool, { pi, cwd, emit: () => {} } as never);
+  return async (args) => (await tool.execute("id", args)).content[0].text;
+}
