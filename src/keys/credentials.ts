@@ -21,7 +21,7 @@ const wordsOf = (name: string): string[] =>
 const count = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
 
 /** Generated text has long numbers, or switches between letters, digits and cases far more often than a name does. */
-const looksRandom = (value: string): boolean =>
+export const looksRandom = (value: string): boolean =>
   UUID.test(value) ||
   /\d{10}/.test(value) ||
   (value.match(/[a-z\d]{8,}/gi) ?? []).some(

@@ -38,7 +38,7 @@ process.on("exit", () => {
 
 /** For whatever goes into a file of the scratch folder. */
 export function watchForKeys(path: string, bytes: Buffer): void {
-  if (secrets.keys.length === 0 || files.has(path) || !secrets.mayBeIn(bytes.toString("latin1"))) return;
+  if (secrets.keys.length === 0 || files.has(path) || secrets.find(bytes.toString("latin1")).length === 0) return;
   files.add(path);
   remover ??= startRemover();
   remover.stdin?.write(`${path}\0`);

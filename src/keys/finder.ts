@@ -7,9 +7,16 @@ const SHORTEST_PIECE = 8;
 /** Text is sampled, this many characters at a time, just often enough that no piece can lie between two samples. */
 const SAMPLE = 4;
 const STRIDE = SHORTEST_PIECE - SAMPLE + 1;
-/** What a key such as "sk-ant-api03-…" or a URL has in common with ordinary text. */
-const WORD = /(?<![A-Za-z\d])(?:[A-Z]?[a-z]{1,12}\d{0,2}|[A-Z]{1,12}|\d{1,5})(?![A-Za-z\d])|[^A-Za-z\d]/g;
+const WORD = /^(?:[A-Z]?[a-z]{1,12}\d{0,4}|[A-Z]{1,12}|\d{1,5})$/;
+/** As in "supersecretpassword" or "myDevelopmentKey2", provided that they can be spoken. */
+const JOINED_WORDS = /^(?:[a-z]*(?:[A-Z][a-z]{2,})*|[A-Z]+)\d{0,4}$/;
+const UNSPEAKABLE = /[^aeiouy\d]{5}/i;
+/** Four characters in a row of these, or of one kind, are what people type when they make up a key. */
+const SEQUENCES = "01234567890 abcdefghijklmnopqrstuvwxyz qwertyuiop";
 const LETTER_OR_DIGIT = /[A-Za-z\d]/;
+/** These end in a letter or digit, and yet no word goes on after them: an escape, a colour, a flag as in `-pKEY`. */
+const NO_WORD = /(?:\\[a-z]|\\u[\da-f]{4}|(?:\\x|%)[\da-f]{2}|(?:\p{Cc}|\\\w+)\[[\d;]*[a-z]|(?:^|[\s"'])-[a-z])$/iu;
+const LONGEST_ESCAPE = 24;
 
 export interface Key {
   value: string;
@@ -27,6 +34,27 @@ export interface Found {
 
 /** Such as "none" or "lm-studio". Hiding it would garble ordinary text. */
 const isPlaceholder = ({ value }: Key): boolean => value.length < SHORTEST_KEY && WORDS_OR_NUMBER.test(value);
+
+const isSequence = (four: string): boolean =>
+  four.length === 4 && (SEQUENCES.includes(four.toLowerCase()) || four === four.charAt(0).repeat(4));
+
+/** Blanks out what a key such as "sk-ant-api03-…", "sk-1234567890" or a URL has in common with ordinary text. */
+function randomPartOf(value: string): string {
+  const characters = value.split("");
+  for (let at = 0; at < value.length; at++) if (isSequence(value.slice(at, at + 4))) characters.fill(" ", at, at + 4);
+  const isOrdinary = (run: string): boolean => WORD.test(run) || (JOINED_WORDS.test(run) && !UNSPEAKABLE.test(run));
+  return characters
+    .join("")
+    .replace(/[^A-Za-z\d]/g, " ")
+    .replace(/\S+/g, (run) => (isOrdinary(run) ? " ".repeat(run.length) : run));
+}
+
+/** As "sk-1234" is in "task-1234" and in "sk-12345". */
+function isInLongerWord(text: string, start: number, end: number): boolean {
+  const joins = (at: number): boolean =>
+    LETTER_OR_DIGIT.test(text.charAt(at - 1)) && LETTER_OR_DIGIT.test(text.charAt(at));
+  return joins(end) || (joins(start) && !NO_WORD.test(text.slice(Math.max(0, start - LONGEST_ESCAPE), start)));
+}
 
 /** A 16-bit hash of the sample. */
 function sampleAt(text: string, at: number): number {
@@ -65,6 +93,8 @@ export class KeyFinder {
   private readonly realKeys: Key[] = [];
   /** For each key that is more than words: its value with the words blanked out. */
   private readonly randomParts = new Map<Key, string>();
+  /** Keys that ordinary text may hold by chance. They count only as words of their own. */
+  private readonly wordlike = new Set<Key>();
   private readonly samples = new Uint8Array(0x10000);
 
   add(key: Key): void {
@@ -72,10 +102,17 @@ export class KeyFinder {
     if (this.keys.some((known) => known.value === value)) return;
     this.keys.push(key);
     if (!isPlaceholder(key)) this.realKeys.push(key);
-    const random = value.replace(WORD, (word) => " ".repeat(word.length));
-    if (value.length < SHORTEST_KEY || random.replaceAll(" ", "").length < SHORTEST_PIECE) return;
+    const random = randomPartOf(value);
+    const { length } = random.replaceAll(" ", "");
+    if (length < (/[a-z]/i.test(random) ? SHORTEST_PIECE : SHORTEST_KEY)) this.wordlike.add(key);
+    if (value.length < SHORTEST_KEY || length < SHORTEST_PIECE) return;
     this.randomParts.set(key, random);
     for (let at = 0; at + SAMPLE <= value.length; at++) this.samples[sampleAt(value, at)] = 1;
+  }
+
+  /** Whether it can matter what stands beside a key. */
+  get needsWholeWords(): boolean {
+    return this.realKeys.some((key) => this.wordlike.has(key));
   }
 
   /** True wherever `find` would find something, and also for the JSON of such a text. */
@@ -93,8 +130,10 @@ export class KeyFinder {
     const found: Found[] = [];
     for (const key of keys) {
       const { length } = key.value;
-      for (let start = text.indexOf(key.value); start >= 0; start = text.indexOf(key.value, start + length)) {
+      for (let start = text.indexOf(key.value); start >= 0; start = text.indexOf(key.value, start + 1)) {
+        if (this.wordlike.has(key) && isInLongerWord(text, start, start + length)) continue;
         found.push({ key, start, end: start + length, offset: 0 });
+        start += length - 1;
       }
     }
     return withoutOverlaps(found);

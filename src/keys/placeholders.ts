@@ -1,7 +1,8 @@
 /**
  * Keeps keys out of a session file, and puts them back when it is resumed. An entry lists its own placeholders, so text
  * that only looks like one is never touched. Each has a proof that only someone who knew the key could have made for
- * this entry. So a session gets back the keys that its writer had, and cannot ask for any other.
+ * this entry. So a session gets back the keys that its writer had, and cannot ask for any other. The proof also covers
+ * the server that the entry was sent to, and no other server is sent its keys.
  */
 import { createHash, createHmac, pbkdf2Sync } from "node:crypto";
 import { onOneLine, parseChanging, parseWithoutKeys, stringify } from "../output/json-line.ts";
@@ -24,7 +25,18 @@ interface Redaction {
   to: number;
   /** The value was a number, and the placeholder has made it a string. */
   inNumber: boolean;
+  /** Missing where the writer did not know it. */
+  server?: string;
   proof?: string;
+}
+
+/** The model that a history is sent to. */
+export interface Recipient {
+  provider: string;
+  id: string;
+  baseUrl: string;
+  /** What its requests carry as credentials, and so show to its server anyway. */
+  credentials?: string[];
 }
 
 type Fields = Record<string, unknown>;
@@ -33,16 +45,28 @@ const stretched = new WeakMap<Key, Buffer>();
 /** What a rewrite of the file must save for an entry that has its keys back. */
 const savedLines = new WeakMap<FileEntry, string>();
 
+/** By a session's header. */
+const recipients = new WeakMap<object, () => Recipient>();
+
+export const noteRecipient = (header: object, recipient: () => Recipient): void =>
+  void recipients.set(header, recipient);
+
+/** With the path, by which a gateway tells its providers apart. A hash, since the path may hold a key. */
+function serverOf({ baseUrl, provider }: Recipient): string {
+  const address = baseUrl.replace(/\/\/[^/]*@/, "//").replace(/(\/v1)?\/*(\?.*)?$/, "") || provider;
+  return createHash("sha256").update(address).digest("base64url").slice(0, 11);
+}
+
 /** Without the parent, which changes when a damaged chain is mended. */
 const digestOf = (entry: object): Buffer =>
   createHash("sha256")
     .update(JSON.stringify({ ...entry, parentId: undefined, redacted: undefined }))
     .digest();
 
-function prove(key: Key, digest: Buffer, { placeholder, from, to, inNumber }: Redaction): string {
+function prove(key: Key, digest: Buffer, { placeholder, from, to, inNumber, server }: Redaction): string {
   const secret = stretched.get(key) ?? pbkdf2Sync(key.value, "pi-headless session", STRETCHING_ROUNDS, 32, "sha256");
   stretched.set(key, secret);
-  const claim = JSON.stringify([placeholder, from, to, inNumber]);
+  const claim = JSON.stringify([placeholder, from, to, inNumber, ...(server ? [server] : [])]);
   return createHmac("sha256", secret).update(digest).update(claim).digest("base64url").slice(0, 22);
 }
 
@@ -50,7 +74,8 @@ function copyFields(from: unknown, to: unknown, names: string[]): void {
   for (const name of names) if (from && name in Object(from)) (to as Fields)[name] = (from as Fields)[name];
 }
 
-function withPlaceholders(entry: FileEntry, json: string): string {
+function withPlaceholders(entry: FileEntry, json: string, recipient: Recipient | undefined): string {
+  const server = recipient && serverOf(recipient);
   const taken = new Set(json.match(PLACEHOLDER));
   const made = new Map<string, [Key, Redaction]>();
   const hidden = parseWithoutKeys(json, ({ key, start, end, offset }, inNumber) => {
@@ -63,7 +88,7 @@ function withPlaceholders(entry: FileEntry, json: string): string {
     for (let number = taken.size + 1; taken.has(placeholder); number++)
       placeholder = `[redacted: ${source} #${number}]`;
     taken.add(placeholder);
-    made.set(name, [key, { placeholder, ...part }]);
+    made.set(name, [key, { placeholder, ...part, server }]);
     return placeholder;
   }) as Fields;
   copyFields(entry, hidden, ENTRY_NAMES);
@@ -80,24 +105,35 @@ function withPlaceholders(entry: FileEntry, json: string): string {
 export const hasPlaceholders = (entry: FileEntry): entry is FileEntry & { redacted: unknown[] } =>
   "redacted" in entry && Array.isArray(entry.redacted);
 
-export function entryLine(entry: FileEntry): string {
+export function entryLine(entry: FileEntry, header?: object): string {
   const saved = savedLines.get(entry);
   if (saved) return saved;
   const json = stringify(entry);
-  return `${onOneLine(hasPlaceholders(entry) || !secrets.mayBeIn(json) ? json : withPlaceholders(entry, json))}\n`;
+  if (hasPlaceholders(entry) || !secrets.mayBeIn(json)) return `${onOneLine(json)}\n`;
+  return `${onOneLine(withPlaceholders(entry, json, header && recipients.get(header)?.()))}\n`;
 }
 
-/** Returns the placeholders that had to stay. */
-function restore(entry: FileEntry & { redacted?: unknown[] }): string[] {
+/** A placeholder that had to stay, without its number. */
+export interface Withheld {
+  name: string;
+  why: "unknown key" | "other server";
+}
+
+function restore(
+  entry: FileEntry & { redacted?: unknown[] },
+  hasSeen: (key: Key, server: string | undefined) => boolean,
+): Withheld[] {
   const redactions = (entry.redacted as (Redaction | null)[]).filter(
     (redaction): redaction is Redaction => typeof redaction?.placeholder === "string",
   );
   const digest = digestOf(entry);
   const originals = new Map<string, { text: string; inNumber: boolean }>();
+  const left: Withheld[] = [];
   for (const redaction of redactions) {
-    const { placeholder, from, to, inNumber, proof } = redaction;
+    const { placeholder, from, to, inNumber, server, proof } = redaction;
     const key = secrets.keys.find((known) => prove(known, digest, redaction) === proof);
-    if (key) originals.set(placeholder, { text: key.value.slice(from, to), inNumber });
+    if (key && hasSeen(key, server)) originals.set(placeholder, { text: key.value.slice(from, to), inNumber });
+    else left.push({ name: placeholder.replace(/ #\d+\]$/, "]"), why: key ? "other server" : "unknown key" });
   }
   savedLines.set(entry, entryLine(entry));
   delete entry.redacted;
@@ -112,13 +148,39 @@ function restore(entry: FileEntry & { redacted?: unknown[] }): string[] {
     return wasNumber ? Number(text) : text;
   });
   Object.assign(entry, restored);
-  return redactions.map(({ placeholder }) => placeholder).filter((placeholder) => !originals.has(placeholder));
+  return left;
 }
 
-/** Changes the entries in place, with the keys that this run knows by now. */
-export function restoreKeys(entries: FileEntry[]): void {
-  const left = entries.filter(hasPlaceholders).flatMap(restore);
-  if (left.length === 0) return;
-  const names = new Set(left.map((placeholder) => placeholder.replace(/ #\d+\]$/, "]")));
-  warn(`the session held keys that this run does not have, so the model gets placeholders: ${[...names].join(", ")}`);
+/** The model that answered the entry at `position`, or else the last that the session chose. */
+function modelAt(entries: FileEntry[], position: number): string | undefined {
+  for (let at = position; at < entries.length; at++) {
+    const entry = entries[at];
+    if (entry?.type !== "message" || entry.message.role !== "assistant") continue;
+    return `${entry.message.provider}/${entry.message.model}`;
+  }
+  const chosen = entries.findLast((entry) => entry.type === "model_change");
+  return chosen && `${chosen.provider}/${chosen.modelId}`;
+}
+
+const WARNINGS: Record<Withheld["why"], string> = {
+  "unknown key": "the session held keys that this run does not have, so the model gets placeholders",
+  "other server":
+    "the session held keys that this server was never sent, so the model gets placeholders; " +
+    "resume with the earlier server if it needs them",
+};
+
+/** Changes the entries in place, with the keys that this run knows by now. Without a recipient, nothing is sent. */
+export function restoreKeys(entries: FileEntry[], recipient?: Recipient): void {
+  const left = entries.flatMap((entry, position) => {
+    if (!hasPlaceholders(entry)) return [];
+    return restore(entry, (key, server) => {
+      if (!recipient || recipient.credentials?.some((sent) => sent.includes(key.value))) return true;
+      if (server) return server === serverOf(recipient);
+      return modelAt(entries, position) === `${recipient.provider}/${recipient.id}`;
+    });
+  });
+  for (const [reason, words] of Object.entries(WARNINGS)) {
+    const names = new Set(left.flatMap(({ name, why }) => (why === reason ? name : [])));
+    if (names.size > 0) warn(`${words}: ${[...names].join(", ")}`);
+  }
 }

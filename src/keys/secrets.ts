@@ -1,4 +1,4 @@
-import { credentialsIn } from "./credentials.ts";
+import { credentialsIn, looksRandom } from "./credentials.ts";
 import { KeyFinder, replaceFound } from "./finder.ts";
 
 /** A shorter one would be found by chance. */
@@ -7,6 +7,10 @@ const KEY_VARIABLE =
   /(API_KEY|AUTH_TOKEN|^(HF|GH|GITHUB|COPILOT_GITHUB)_TOKEN|^(OPENAI|ANTHROPIC|AWS)_\w*(KEY|SECRET|TOKEN)|^AWS_BEARER_\w+)$/;
 /** Lines of "Name: value", which the SDKs add to their requests. */
 const HEADERS_VARIABLE = /^(OPENAI|ANTHROPIC)_CUSTOM_HEADERS$/;
+
+/** A vendor's prefix, or what follows the name of an API key. Code has both, so the value must also look random. */
+const KEY_SHAPE =
+  /(?:(?<![\w-])|(?<=\\[nrt]))(?:sk-|(?<![+/])AIza|hf_|gsk_|xai-)[\w-]{16,}|(?<=[Bb]earer |(?:api|API|Api).?(?:key|KEY|Key)[=:] ?|[?&]key=)[\w.~+/-]{16,}/g;
 
 export const REDACTED = "[redacted]";
 
@@ -42,3 +46,17 @@ export const redact = (text: string): string => replaceFound(text, secrets.find(
 /** Also hides keys that look like placeholders: an error may echo any key, and little is lost by garbling one. */
 export const redactError = (text: string): string =>
   replaceFound(text, secrets.find(text, secrets.keys), () => REDACTED);
+
+/** For a log that another run wrote, whose keys this process may not know. Stock pi hides none. */
+export const redactLog = (text: string): string =>
+  redact(text).replace(KEY_SHAPE, (shaped) => (looksRandom(shaped) ? REDACTED : shaped));
+
+/** `redactLog` for every text in a value. Returns the value itself where it holds no key. */
+export function hideKeysIn<Value>(value: Value): Value {
+  if (typeof value === "string") return redactLog(value) as Value;
+  if (typeof value !== "object" || value === null) return value;
+  const fields = Object.entries(value);
+  const hidden = fields.map(([name, field]) => [redact(name), hideKeysIn(field)]);
+  if (hidden.every(([name, field], at) => name === fields[at]?.[0] && field === fields[at]?.[1])) return value;
+  return Array.isArray(value) ? (hidden.map(([, field]) => field) as Value) : Object.fromEntries(hidden);
+}

@@ -6,6 +6,10 @@ import { secrets } from "./secrets.ts";
 
 /** Any word may end like a key's first letters, so these do not make a block's deltas fall behind other events. */
 const HARMLESS_START = 3;
+/** What may stand in a word, or in an escape before one. */
+const IN_WORD = /[\w\\%[;\p{Cc}-]/u;
+
+const isInWord = (character: string): boolean => IN_WORD.test(character) && character.trim() !== "";
 
 interface Block {
   held: { update: MessageUpdate; delta: string }[];
@@ -33,9 +37,11 @@ export class SplitKeyJoiner {
 
   private add(update: MessageUpdate, index: number, delta: string): void {
     const block = this.blocks.get(index) ?? { held: [], start: "" };
+    if (!block.start && delta && !isInWord(delta.charAt(0))) this.release(block);
     block.held.push({ update, delta });
     block.start = secrets.startAtEndOf(block.start + delta);
-    if (block.start) {
+    // Alone, "sk-1234" would be taken for the key even where it follows "ta".
+    if (block.start || (secrets.needsWholeWords && (!delta || isInWord(delta.slice(-1))))) {
       this.blocks.set(index, block);
     } else {
       this.blocks.delete(index);

@@ -5,8 +5,6 @@ import { unicodeEscape } from "../util/text.ts";
 
 /** JSON allows these raw, but Python's `splitlines()` breaks a line at them. */
 const LINE_SEPARATORS = /[\u0085\u2028\u2029]/g;
-/** Fewer than any key has. */
-const ROUNDED_DIGITS = 10;
 
 const forgivingStringify = configure({ deterministic: false });
 
@@ -35,9 +33,6 @@ export const parseWithoutKeys = (json: string, placeholder: (found: Found, inNum
     if (typeof leaf === "string") return replaceFound(leaf, secrets.find(leaf), (found) => placeholder(found, false));
     const keys = secrets.findWhole(String(leaf));
     if (keys.length === 0) return leaf;
-    // A cost such as 0.30000000000000004 holds the key "000000000000" by chance, and stays a number.
-    const rounded = Number(leaf.toPrecision(ROUNDED_DIGITS));
-    if (!Number.isInteger(leaf) && secrets.findWhole(String(rounded)).length === 0) return rounded;
     return replaceFound(String(leaf), keys, (found) => placeholder(found, true));
   });
 

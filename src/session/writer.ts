@@ -72,7 +72,7 @@ export class SessionWriter {
       endLastLine(this.path);
     }
     for (const entry of this.entries.slice(this.saved)) {
-      appendFileSync(this.path, entryLine(entry));
+      appendFileSync(this.path, entryLine(entry, this.entries[0]));
       this.saved++;
     }
   }
@@ -83,7 +83,7 @@ export class SessionWriter {
     mkdirSync(dirname(this.path), { recursive: true });
     void this.claim.takeFile(this.path);
     writeFileSync(draft, entryLine(this.header));
-    for (const entry of this.entries.slice(1)) appendFileSync(draft, entryLine(entry));
+    for (const entry of this.entries.slice(1)) appendFileSync(draft, entryLine(entry, this.entries[0]));
     renameSync(draft, this.path);
     this.saved = this.entries.length;
   }

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bash, scenario } from "../support/sandbox.ts";
 import { expectCompleted } from "./support/endings.ts";
@@ -61,4 +62,33 @@ test("a session from elsewhere gets none of this machine's keys or variables", a
   expectCompleted(run);
   expect(sent(box)[0].content[0].text).toBe("[redacted: $ANTHROPIC_API_KEY] [redacted: $PASSWORD]");
   expect(run.stderr).toContain("[redacted: $PASSWORD]");
+});
+
+test("a key goes back only to the server that has seen it", async () => {
+  const env = { ANTHROPIC_API_KEY: COMMAND_KEY };
+  const box = await scenario({ script: [bash("echo $ANTHROPIC_API_KEY")] });
+  const other = await scenario({ script: [] });
+  const models = (of) => of.read(join(of.agentDir, "models.json"));
+  const [own, others] = [models(box), models(other)];
+  const gotKey = (server) => JSON.stringify(sent(server)).includes(COMMAND_KEY);
+  const resume = (...args) => box.run(["--continue", ...args, "Go on."], { env });
+  await box.run(["Show the key."], { env });
+
+  box.config("models.json", others);
+  const elsewhere = await resume();
+  expectCompleted(elsewhere);
+  expect(elsewhere.stderr).toMatch(/this server was never sent.*\[redacted: \$ANTHROPIC_API_KEY\]\n$/);
+  expect(gotKey(other)).toBe(false);
+
+  // As its own key, the server gets it in any case.
+  expect([(await resume("--api-key", COMMAND_KEY)).stderr, gotKey(other)]).toEqual(["", true]);
+
+  box.config("models.json", own);
+  expect([(await resume()).stderr, gotKey(box)]).toEqual(["", true]);
+
+  const [file] = box.sessionFiles();
+  box.write(file, box.read(file).replace(/,"server":"[^"]*"/g, ""));
+  box.config("models.json", others);
+  await resume();
+  expect(gotKey(other)).toBe(false);
 });

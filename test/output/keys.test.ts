@@ -12,7 +12,7 @@ const KEY = START + RANDOM;
 const QUOTED = 'pa"ss\\w0rd7Qx9Lk2Vb';
 const DIGITS = "314159265358979";
 const DATABASE = "postgres://app:Hx82kQp1Zw9r@localhost:5432/orders";
-for (const key of [KEY, QUOTED, DIGITS, DATABASE, "000000000000", "not-required", "llama-server"]) {
+for (const key of [KEY, QUOTED, DIGITS, DATABASE, "000000000000", "not-required", "llama-server", "sk-4321"]) {
   keepSecret(key, "$SOME_KEY");
 }
 
@@ -51,7 +51,7 @@ describe("redaction", () => {
 
     expect(JSON.parse(safeJson(value))).toEqual({
       id: "[redacted]",
-      cost: 0.3,
+      cost: 0.1 + 0.2,
       "[redacted]": ["[redacted]", '"[redacted]"'],
       near: 314159265,
     });
@@ -86,9 +86,16 @@ describe("deltas", () => {
     }
   });
 
+  test("of any size tell a short key from a word that holds it", () => {
+    for (let size = 1; size < 20; size++) {
+      const events = [...deltas("A task-4321, sk-43210, sk-4321 and\\nsk-4321", size), { type: "message_end" }];
+      expect(textIn(printed(events), 0)).toBe("A task-4321, sk-43210, [redacted] and\\n[redacted]");
+    }
+  });
+
   test("of two blocks that take turns hide it too", () => {
     const [first, second] = [0, 1].map((block) => deltas(KEY, 5, block));
-    const passed = printed(first.flatMap((event, index) => [event, second[index]]));
+    const passed = printed([...first.flatMap((event, index) => [event, second[index]]), { type: "message_end" }]);
 
     expect([textIn(passed, 0), textIn(passed, 1)]).toEqual(["[redacted]", "[redacted]"]);
   });
@@ -124,6 +131,19 @@ describe("a session entry", () => {
     expect(JSON.parse(line).message.provider).toBe("llama-server");
     expect(resumed(line)).toEqual(entry);
     expect(entryLine(resumed(line))).toBe(line);
+  });
+
+  test("that names no server gives its keys only to the model that answered it", () => {
+    const entry = entryWith(KEY);
+    const line = entryLine({ ...entry, message: { ...entry.message, model: "small" } });
+    const contentFor = (provider, id) => {
+      const entries = [JSON.parse(line)];
+      restoreKeys(entries, { provider, id, baseUrl: "" });
+      return entries[0].message.content;
+    };
+
+    expect(contentFor("llama-server", "small")).toBe(KEY);
+    expect([contentFor("other", "small"), contentFor("llama-server", "large")].filter(leaked)).toEqual([]);
   });
 
   test("without a key is written as pi writes it", () => {

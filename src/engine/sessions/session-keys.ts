@@ -1,6 +1,6 @@
 import type { SessionManager } from "@mariozechner/pi-coding-agent";
 import { keepConfiguredKeys } from "../../keys/configured.ts";
-import { hasPlaceholders, restoreKeys } from "../../keys/placeholders.ts";
+import { hasPlaceholders, noteRecipient, restoreKeys } from "../../keys/placeholders.ts";
 import type { Api, Model } from "../../shapes/types.ts";
 import type { Models } from "../pi.ts";
 
@@ -10,10 +10,18 @@ import type { Models } from "../pi.ts";
  */
 export async function prepareKeys(model: Model<Api>, models: Models, session: SessionManager): Promise<boolean> {
   // Resolving notes the keys. Only this model's: a session has no say in which commands run or which logins refresh.
-  await models.credentialsFor(model);
+  const { apiKey = "", headers = {} } = (await models.credentialsFor(model)) ?? {};
   keepConfiguredKeys();
   const entries = session.getEntries();
+  noteRecipient(session.getHeader() ?? {}, () => {
+    // An extension may have changed the model since.
+    const change = session
+      .getEntries()
+      .slice(entries.length)
+      .findLast((entry) => entry.type === "model_change");
+    return (change && models.find(change.provider, change.modelId)) ?? model;
+  });
   if (!entries.some(hasPlaceholders)) return false;
-  restoreKeys(entries);
+  restoreKeys(entries, { ...model, credentials: [apiKey, ...Object.values(headers)] });
   return true;
 }
