@@ -10,8 +10,8 @@ import { fileClaim, fillSession } from "../patched/session-files.ts";
 import type { Pi } from "../pi.ts";
 import { folderOf, type Place, sessionWithId, sourceSession } from "./session-place.ts";
 
-function create(pi: Pi, { cwd, folder }: Place, id?: string, parentSession?: string): SessionManager {
-  const manager = pi.SessionManager.create(cwd, folder);
+function create(pi: Pi, place: Place, id?: string, parentSession?: string): SessionManager {
+  const manager = pi.SessionManager.create(place.cwd, folderOf(place));
   if (id || parentSession) manager.newSession({ id, parentSession });
   return manager;
 }

@@ -1,4 +1,5 @@
 /** Which session file the flags mean. It is needed before an engine is chosen. */
+import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import type { CommandLine, PiFlags } from "../../config/command-line.ts";
 import { expandHome, inAgentDir, realPathOf } from "../../config/paths.ts";
@@ -19,6 +20,7 @@ export interface Place {
 const SESSION_ID = /^[a-z\d]([\w.-]*[a-z\d])?$/i;
 /** With its start time and our suffixes, the name stays within a file system's 255 bytes. */
 const LONGEST_ID = 200;
+const LONGEST_NAME = 255;
 
 export function placeOf(commandLine: CommandLine, cwd: string): Place {
   const chosen =
@@ -28,8 +30,14 @@ export function placeOf(commandLine: CommandLine, cwd: string): Place {
   return { cwd, folder: chosen ? expandHome(chosen) : undefined };
 }
 
-export const folderOf = ({ cwd, folder }: Place): string =>
-  folder ?? inAgentDir("sessions", `--${cwd.slice(1).replace(/[/\\:]/g, "-")}--`);
+/** pi's name for a project's folder of sessions. One that no file system would take keeps its end, and gets a hash. */
+function folderNameFor(cwd: string): string {
+  const name = `--${cwd.slice(1).replace(/[/\\:]/g, "-")}--`;
+  if (Buffer.byteLength(name) <= LONGEST_NAME) return name;
+  return `--${createHash("sha256").update(cwd).digest("hex").slice(0, 16)}-${[...name].slice(-50).join("")}`;
+}
+
+export const folderOf = ({ cwd, folder }: Place): string => folder ?? inAgentDir("sessions", folderNameFor(cwd));
 
 /** Newest first. Projects can share a folder of sessions, pi's own too: it names /a/b and /a-b alike. */
 const ownSessions = (place: Place): FoundSession[] =>
