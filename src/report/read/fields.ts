@@ -1,6 +1,6 @@
 /** Logs come from several versions of pi and may be damaged, so no field is taken on trust. */
 import { stripVTControlCharacters } from "node:util";
-import { redact } from "../../keys/secrets.ts";
+import { redactLog } from "../../keys/secrets.ts";
 import { oneLine } from "../../util/text.ts";
 
 export type Fields = Record<string, unknown>;
@@ -23,9 +23,7 @@ export function timeOf(value: unknown): number | undefined {
 const EXCERPT_LENGTH = 300;
 
 /** Servers echo a key that they reject, and stock pi logs their words as they are. */
-const KEY_LIKE = /\b(?:sk-|AIza|hf_|gsk_|xai-)[\w-]{16,}|(?<=\b(?:bearer |key[=:] ?))[\w.~+/-]{16,}/gi;
-
-export const withoutKeys = (text: string): string => redact(text).replace(KEY_LIKE, "[redacted]");
+export const withoutKeys = redactLog;
 
 /** One short line of someone else's text. */
 export const excerpt = (value: unknown): string =>
