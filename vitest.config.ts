@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { NEWER_PI } from "./src/config/engines.ts";
 
@@ -11,7 +12,7 @@ const SLOW = [
   "test/drop-in/{command-line,extensions,grammar,models,output,packages,proxy,resources,runs,sessions}.test.ts",
   "test/drop-in/session-id.test.ts",
   "test/engine/choice.test.ts",
-  "test/faults/{commands,config,extensions,input-limits,other-apis,refusals,retries,sessions,shared-sessions,stdio,stopping}.test.ts",
+  "test/faults/{config,extensions,input-limits,other-apis,refusals,sessions,shared-sessions,stdio}.test.ts",
   "test/providers/{edited-history,faults,healthy,strict-servers}.test.ts",
   "test/report/{input,real-runs,statistics,stratified}.test.ts",
   "test/server/beliefs.test.ts",
@@ -32,9 +33,17 @@ const INSTALLS = ["test/package/install.slow.test.ts"];
 /** What only the newer pi has. */
 const NEWER_ONLY = ["test/newer/**"];
 
+const SHARED = {
+  // The product runs in processes of its own, so files can share a worker, and with it the loaded tokenizer.
+  isolate: false,
+  testTimeout: 240_000,
+  hookTimeout: 240_000,
+  expect: { poll: { timeout: 60_000 } },
+};
+
 const ALL = ["test/**/*.test.ts"];
 const outside = OUTSIDE_SUITES.map((name) => `test/${name}/**`);
-const project = (name: string, test: object) => ({ extends: true as const, test: { name, ...test } });
+const project = (name: string, test: object) => ({ test: { name, ...SHARED, ...test } });
 const outsideSuite = (name: string) => ({
   include: [`test/${name}/**/*.test.ts`],
   testTimeout: 900_000,
@@ -44,11 +53,9 @@ const needsNode24 = { globalSetup: "test/support/install-node.ts" };
 
 export default defineConfig({
   test: {
-    maxWorkers: "100%",
-    // The product runs in processes of its own, so files can share a worker, and with it the loaded tokenizer.
-    isolate: false,
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
+    // Most tests spend half of their time waiting.
+    maxWorkers: 2 * availableParallelism(),
+    globalSetup: "test/support/fill-code-cache.ts",
     projects: [
       project("main", { include: ALL, exclude: [...outside, ...SLOW, ...NEWER_ONLY] }),
       project("slow", { include: SLOW, exclude: [...outside, ...INSTALLS], ...needsNode24 }),

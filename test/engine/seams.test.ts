@@ -16,7 +16,7 @@ test("a threshold compaction in mid-run is pi's _checkCompaction, called from th
       await new Promise((done) => setTimeout(done, 1));
       console.error(new Error("traced").stack);
     });`);
-  const run = await box.run([...tracing, TASK]);
+  const run = await box.run([...tracing, TASK], { uncached: true });
   const types = run.events.map(({ type }) => type);
 
   expectCompleted(run);
@@ -49,7 +49,7 @@ test("an exception of our own that nothing catches ends the run, and is not blam
       this.prependListener("socket", () => { this.once = undefined; });
       onSocket.apply(this, args);
     };`);
-  const run = await box.run([...breaking, "--no-window-probe", TASK]);
+  const run = await box.run([...breaking, "--no-window-probe", TASK], { uncached: true });
 
   expectFailed(run, "internal_error");
   expect(run.settled.failure).toBe("internal");

@@ -140,7 +140,9 @@ describe("an extension's tool", () => {
 
 test("an exception inside pi's loop is a failure with a stack that names the source, never a success", async () => {
   const box = await scenario({ script: [] });
-  const run = await box.run([...box.extension('pi.on("context", () => ({ messages: [null] }));'), TASK]);
+  const run = await box.run([...box.extension('pi.on("context", () => ({ messages: [null] }));'), TASK], {
+    uncached: true,
+  });
 
   expectSettled(run, { outcome: "failed", reason: "internal_error", exitCode: 1 });
   expect(run.stderr).toMatch(/src\/context\/\w+\.ts:\d+:\d+/);

@@ -13,7 +13,7 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
+import { inject, onTestFinished } from "vitest";
 import { NEW_PI, NODE as NODE_24, OLD_PI } from "../../bench/runners.ts";
 import { modelsFor, startScriptedServer } from "../../scripts/scripted/server.ts";
 import { NEWER_PI, OLDER_PI } from "../../src/config/engines.ts";
@@ -102,14 +102,19 @@ export function sandbox() {
     return file;
   }
 
-  /** `input: null` leaves stdin open; `stock` runs the engine's own pi instead, `program` any other, and `node` another Node. */
+  /**
+   * `input: null` leaves stdin open; `stock` runs the engine's own pi instead, `program` any other, and `node` another
+   * Node. `uncached` starts the built file without the code cache, just as a user does.
+   */
   function start(args, options = {}) {
+    const isCached = !(options.stock || options.program || options.uncached) && (options.node ?? NODE) === NODE;
+    const cache = isCached ? inject("codeCache") : { args: [] };
     const child = spawn(
       options.node ?? (options.stock ? STOCK_NODE : NODE),
-      [options.program ?? (options.stock ? STOCK_PI : program), ...args],
+      [...cache.args, options.program ?? (options.stock ? STOCK_PI : program), ...args],
       {
         cwd: work,
-        env: { ...env, ...options.env },
+        env: { ...env, ...cache.env, ...options.env },
         ...options.spawn,
       },
     );
