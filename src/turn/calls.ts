@@ -6,6 +6,9 @@ import type { AssistantMessage, ToolCall } from "../shapes/types.ts";
 /** The strictest rule on a call's name: OpenAI's and Bedrock's. */
 const LONGEST_NAME = 64;
 const NAMELESS = "unnamed_tool";
+/** What chat templates put round a tool's name, and a server's parser may leave there. */
+const TEMPLATE_RESIDUE =
+  /<\|(?:channel|constrain)\|> ?\w*|<\|\w+\|>|<\/?(?:function|tool_call)=?|\[TOOL_CALLS\]|assistant(?=<\|)|(?:to=)?functions\.|:\d+$|[\s>]/g;
 /** Mistral takes only ids of nine letters and digits. */
 const newId = (): string => randomUUID().replaceAll("-", "").slice(0, 9);
 
@@ -30,12 +33,16 @@ export function hasWholeCalls(reply: AssistantMessage): boolean {
   return calls.length > 0 && calls.every((call) => !isIncomplete(call.arguments)) && !isEmpty(calls.at(-1) as ToolCall);
 }
 
-/** Mends names and ids that servers refuse in a history, and says what it changed. Such a name stays a tool error. */
+/** Mends names and ids that servers refuse in a history, and says what it changed. A wrong name stays a tool error. */
 export function makeSendable(reply: AssistantMessage, tools: string[]): string | undefined {
   const changes = new Set<string>();
   const ids = new Set<string>();
   for (const call of callsIn(reply)) {
-    if (!tools.includes(call.name)) {
+    const bare = (call.name ?? "").replace(TEMPLATE_RESIDUE, "");
+    if (!tools.includes(call.name) && tools.includes(bare)) {
+      changes.add(`a chat template's residue round the name ${bare}`);
+      call.name = bare;
+    } else if (!tools.includes(call.name)) {
       const valid = (call.name ?? "").replace(/[^\w-]/g, "_").slice(0, LONGEST_NAME) || NAMELESS;
       const name = tools.includes(valid) ? NAMELESS : valid;
       if (name !== call.name) changes.add("an empty or invalid name");
@@ -47,7 +54,5 @@ export function makeSendable(reply: AssistantMessage, tools: string[]): string |
     }
     ids.add(call.id);
   }
-  return changes.size > 0
-    ? `a tool call had ${[...changes].join(" and ")}; it was given one that can be sent back`
-    : undefined;
+  return changes.size > 0 ? `a tool call had ${[...changes].join(" and ")}; that was mended` : undefined;
 }
