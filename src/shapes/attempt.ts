@@ -7,6 +7,8 @@ export interface ModelRequest {
   options: SimpleStreamOptions;
   /** It is sent only to see whether the server takes it, so all of its time is lost. */
   isExperiment?: boolean;
+  /** We hang up on a reply that has fallen into repeating itself. */
+  endsOnRepetition?: boolean;
 }
 
 export interface MeteredRequest {
@@ -43,7 +45,7 @@ export interface AttemptResult {
   /** How long before its end the attempt last made progress. */
   silentMs: number;
   /** Why the attempt was ended from this side. */
-  interruption: "stall" | "oversize" | undefined;
+  interruption: "stall" | "oversize" | "repetition" | undefined;
   /** Only a replayed reply has this: the recorded counts of tokens, each 0 where it does not hold for this request. */
   recordedUsage?: { prompt: number; reply: number };
 }

@@ -16,7 +16,7 @@ import { inScope } from "../../transport/scope.ts";
 import { MAX_TIMER_MS, toTimerMs } from "../../util/async.ts";
 import { MissingKeyError, messageOf } from "../../util/errors.ts";
 import { MEGABYTE } from "../../util/text.ts";
-import { joiningDeltas } from "./deltas.ts";
+import { joiningDeltas, RepetitionWatch } from "./deltas.ts";
 
 export interface ProviderOptions extends SimpleStreamOptions {
   /** A built-in provider starts inside this, which makes the attempt's fetch the global one for that call. */
@@ -110,6 +110,7 @@ export function startAttempt(request: ModelRequest, setup: AttemptSetup): Attemp
   async function relay(): Promise<void> {
     if (request.options.signal?.aborted) return onAbort();
     const start = (): ReturnType<AttemptSetup["stream"]> => setup.stream(request.model, request.context, options);
+    const watch = request.endsOnRepetition ? new RepetitionWatch() : undefined;
     let length = 0;
     for await (const event of await inScope({ fetch: exchange.plainFetch }, start)) {
       if (controller.signal.aborted) continue;
@@ -119,6 +120,8 @@ export function startAttempt(request: ModelRequest, setup: AttemptSetup): Attemp
       if ("contentIndex" in event && waitedMs === Number.POSITIVE_INFINITY) waitedMs = performance.now() - sentAt;
       if ("delta" in event) [length, progressAt] = [length + event.delta.length, performance.now()];
       if (length > REPLY_LIMIT) onOversize();
+      else if ("delta" in event && watch?.isStuck(event))
+        interrupt("repetition", "the reply fell into repeating itself");
       else push(event);
     }
     push(finalEvent(failedReply(soFar(), "the provider's stream ended without a result")));
