@@ -1,21 +1,12 @@
 /** The one record of what the run believes about a model and its server, each belief with its evidence. */
 
 import type { Options } from "../config/options.ts";
-import type { Belief, ServerRules, ShownBeliefs } from "../shapes/beliefs.ts";
+import { replyLimitIn } from "../config/request-options.ts";
+import type { Belief, ModelFacts, ServerRules, ShownBeliefs } from "../shapes/beliefs.ts";
 import type { Api, Model } from "../shapes/types.ts";
 import type { Failure } from "./failure.ts";
 import { WindowBelief } from "./window.ts";
 import type { Objection } from "./wordings.ts";
-
-/** What the configuration and the catalogue say about a model. */
-export interface Declared {
-  windowIsStated: boolean;
-  imagesStatedBy?: string;
-  replyLimit: number;
-  mostListedReply?: number;
-  bindsThinking: boolean;
-  priceIsKnown: boolean;
-}
 
 const FALLBACK_WINDOW = 128_000;
 /** An inferred limit is put to the test again after this many answers, and after twice as many each later time. */
@@ -23,7 +14,7 @@ const FIRST_RETEST = 64;
 const LIMITS = ["replyLimit", "mostImages"] as const;
 
 /** Where nothing is stated, images are tried, as long as a refusal of them would be repaired. */
-function imageBelief({ input }: Model<Api>, { imagesStatedBy }: Declared, options: Options): Belief<boolean> {
+function imageBelief({ input }: Model<Api>, { imagesStatedBy }: ModelFacts, options: Options): Belief<boolean> {
   const { images, repairRequests } = options;
   if (images !== undefined) return { value: images, basis: "stated", evidence: images ? "--images" : "--no-images" };
   if (imagesStatedBy) return { value: input.includes("image"), basis: "stated", evidence: imagesStatedBy };
@@ -48,12 +39,17 @@ export class Beliefs {
   /** Unknown words whose meaning a diagnosis has found. */
   readonly provenObjections: { failure: Failure; objection: Objection }[] = [];
   private readonly rules: { [Name in keyof ServerRules]?: Belief<ServerRules[Name]> } = {};
-  private declaredReplyLimit: Belief<number>;
+  /** Set once the server has refused a reply limit that did not fit beside the prompt. */
+  needsFittedReply = false;
+  /** The reply limit before any rule lowers it. It is "inferred" once it has been raised. */
+  declaredReplyLimit: Belief<number>;
+  /** As far as anyone has said. */
+  private mostReply: number;
   private readonly mostListedReply: number | undefined;
   private answersToRetest = 0;
   private nextRetest = FIRST_RETEST;
 
-  constructor(model: Model<Api>, declared: Declared, options: Options) {
+  constructor(model: Model<Api>, declared: ModelFacts, options: Options) {
     const { contextWindow } = options;
     const evidence = "the model's configuration";
     this.window = contextWindow
@@ -63,14 +59,34 @@ export class Beliefs {
         : new WindowBelief("fallback", model.contextWindow || FALLBACK_WINDOW, "nothing states it");
     this.priceIsKnown = declared.priceIsKnown;
     this.images = imageBelief(model, declared, options);
-    this.declaredReplyLimit = { value: declared.replyLimit, basis: "stated", evidence };
-    this.mostListedReply = declared.mostListedReply;
+    const { field, tokens } = replyLimitIn({ ...Object(model).samplingParams, ...options.sampling });
+    const sampledBy = `${field} in ${replyLimitIn(options.sampling).field ? "--sampling" : "samplingParams"}`;
+    const value = tokens ?? declared.replyLimit;
+    this.mostListedReply = field ? undefined : declared.mostListedReply;
+    this.mostReply = this.replyLimitIsChosen ? value : (declared.cataloguedReply ?? Number.POSITIVE_INFINITY);
+    const statedBy = field ? sampledBy : this.replyLimitIsChosen ? "maxTokens in models.json" : "the catalogue";
+    this.declaredReplyLimit = this.replyLimitOf(value, statedBy);
+    // As a rule, it bounds Anthropic's thinking too.
+    if (tokens) this.adopt("replyLimit", this.declaredReplyLimit);
+    if (model.api === "openai-completions" && (field === "max_tokens" || field === "max_completion_tokens"))
+      this.adopt("replyLimitField", { value: field, basis: "stated", evidence: sampledBy });
+    if (declared.needsThinkingSwitch)
+      this.adopt("thinkingSwitch", { value: "unknown", basis: "default", evidence: "--thinking off" });
     if (declared.bindsThinking)
       this.adopt("thinking", { value: "bound", basis: "stated", evidence: "the model's name" });
   }
 
   get replyLimit(): number {
     return Math.min(this.declaredReplyLimit.value, this.rule("replyLimit") ?? Number.POSITIVE_INFINITY);
+  }
+
+  get replyLimitIsChosen(): boolean {
+    return this.mostListedReply === undefined;
+  }
+
+  /** What the reply limit may rise to. */
+  get highestReplyLimit(): number {
+    return Math.min(this.mostReply, this.rule("replyLimit") ?? Number.POSITIVE_INFINITY);
   }
 
   /** The most that a prompt and its reply limit may come to. */
@@ -104,8 +120,14 @@ export class Beliefs {
   /** What the server lists takes the place of a default, and never of the user's own figure. */
   listReplyLimit(tokens: number, evidence: string): void {
     if (this.mostListedReply === undefined) return;
-    this.declaredReplyLimit = { value: Math.min(tokens, this.mostListedReply), basis: "stated", evidence };
+    this.mostReply = tokens;
+    this.declaredReplyLimit = this.replyLimitOf(Math.min(tokens, this.mostListedReply), evidence);
     this.adopt("listedReplyLimit", { value: tokens, basis: "stated", evidence });
+  }
+
+  private replyLimitOf(value: number, statedBy: string): Belief<number> {
+    const isStated = value >= this.mostReply;
+    return { value, basis: isStated ? "stated" : "default", evidence: isStated ? statedBy : "pi's default" };
   }
 
   drop(name: keyof ServerRules): void {

@@ -1,5 +1,6 @@
 /** Asks the configured server, and no other, about its window, its reply limit and what it takes. */
 
+import type { ServerRules } from "../shapes/beliefs.ts";
 import type { Api, Model } from "../shapes/types.ts";
 import {
   type Listed,
@@ -18,6 +19,7 @@ export interface ProbeListener {
   onWindow(tokens: number, evidence: string): void;
   /** These come before the window. */
   onTextOnly(evidence: string): void;
+  onThinkingSwitch?(field: ServerRules["thinkingSwitch"], evidence: string): void;
   onReplyLimit(tokens: number, evidence: string): void;
   onReplyLimitField(field: "max_tokens", evidence: string): void;
   /** The server is starting or loading the model, so the first request should wait for the probe's end. */
@@ -68,6 +70,7 @@ class ServerPages {
       path = `/props?model=${encodeURIComponent(this.id)}`;
       props = await this.read(path, { timeoutMs: LOAD_TIMEOUT_MS });
     }
+    if (props.default_generation_settings) this.listener.onThinkingSwitch?.("chat_template_kwargs", path);
     if (props.modalities?.vision === false) this.listener.onTextOnly(path);
     this.report(props.default_generation_settings?.n_ctx, path);
   }
@@ -75,6 +78,7 @@ class ServerPages {
   /** vLLM and SGLang, llama.cpp, and LiteLLM. */
   async modelList(): Promise<void> {
     const model = listedAs((await this.read("/v1/models")).data, this.id);
+    if (model?.max_model_len) this.listener.onThinkingSwitch?.("chat_template_kwargs", "/v1/models");
     this.reportReplyLimit(model?.max_output_tokens, "/v1/models");
     this.report(model?.max_model_len ?? model?.meta?.n_ctx ?? model?.max_input_tokens, "/v1/models");
   }
@@ -108,6 +112,7 @@ class ServerPages {
     if (!Array.isArray(models)) return;
     this.mayTellLater = true;
     this.listener.onReplyLimitField("max_tokens", "/api/ps answers as Ollama does");
+    this.listener.onThinkingSwitch?.("reasoning_effort", "/api/ps");
     const seen = this.namedAmong(models)?.context_length;
     // Another client may have chosen that window, and our request then reloads the model with the default one.
     // Loading settles that but takes a tenth of a second, so a request that fits any window goes first.

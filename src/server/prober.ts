@@ -63,6 +63,10 @@ export class Prober {
         if (beliefs.images.basis !== "default") return;
         beliefs.images = { value: false, basis: "stated", evidence: `the server's ${page}` };
       },
+      onThinkingSwitch(value, page) {
+        const isWanted = beliefs.shown.thinkingSwitch?.basis === "default" && model.api === "openai-completions";
+        if (isWanted) beliefs.adopt("thinkingSwitch", { value, basis: "stated", evidence: `the server's ${page}` });
+      },
       onReplyLimit: (tokens, page) => beliefs.listReplyLimit(tokens, `the server's ${page}`),
       onReplyLimitField: (value, evidence) => {
         const isUsersChoice = "maxTokensField" in (model.compat ?? {});

@@ -9,6 +9,28 @@ export interface Belief<Value> {
   evidence: string;
 }
 
+/** What the command line, the configuration and the catalogue say about a model. */
+export interface ModelFacts {
+  /** False where the model's window is only what pi fills in. */
+  windowIsStated: boolean;
+  /** Undefined where the model's `input` is only what pi fills in. */
+  imagesStatedBy: string | undefined;
+  /** What pi sends. */
+  replyLimit: number;
+  /** What the catalogue allows, which may be more. */
+  cataloguedReply: number | undefined;
+  /** The most that a limit which the server lists may make of it. Undefined where the user has stated one. */
+  mostListedReply: number | undefined;
+  /** True where the user pointed the model at a server, which may then be asked for its window. */
+  ownServer: boolean;
+  /** The user asked for no thinking, and pi may not know how to tell this model so. */
+  needsThinkingSwitch: boolean;
+  /** False where a cost of 0 means only that nobody has said what the model costs. */
+  priceIsKnown: boolean;
+  /** The server refuses signed thinking once the history before it has changed. */
+  bindsThinking: boolean;
+}
+
 /** What a server may turn out to need besides a window. */
 export interface ServerRules {
   replyLimit: number;
@@ -32,6 +54,8 @@ export interface ServerRules {
   /** Earlier thinking is "bound" to an unedited history, or is "required" all the same. */
   thinking: "bound" | "required";
   finishReason: "omitted";
+  /** The field that switches thinking off, where the user has asked for that. */
+  thinkingSwitch: "chat_template_kwargs" | "reasoning_effort" | "unknown";
 }
 
 export type ShownBeliefs = { window: Belief<number> } & { [Name in keyof ServerRules]?: Belief<ServerRules[Name]> };

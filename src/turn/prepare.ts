@@ -30,7 +30,7 @@ export const overflowed = (cause: string): GiveUp => ({
 });
 
 /** What the window leaves for the reply; undefined where nothing smaller than the refused request can be made. */
-function roomForReply(
+export function roomForReply(
   { state, tokens, counted, budget }: MeasuredRequest,
   tooLarge?: OversizedRequest,
 ): number | undefined {
@@ -46,13 +46,14 @@ function roomForReply(
 export function prepare(
   call: ModelRequest,
   measured: MeasuredRequest,
-  { contextGuard }: Options,
+  { contextGuard, maxNudges }: Options,
   tooLarge?: OversizedRequest,
 ): PreparedRequest | GiveUp {
   const { beliefs } = measured.state;
   const problem = contextGuard && whyTaskCannotFit(measured);
   if (problem) return overflowed(problem);
-  const room = contextGuard ? roomForReply(measured, tooLarge) : Number.POSITIVE_INFINITY;
+  const isFitted = contextGuard || beliefs.needsFittedReply;
+  const room = isFitted ? roomForReply(measured, tooLarge) : Number.POSITIVE_INFINITY;
   if (room === undefined) {
     const { stated } = beliefs.window;
     const window = Number.isFinite(stated) ? `a context window of ${stated}` : "its context window";
@@ -64,5 +65,5 @@ export function prepare(
   const request = withReplyLimit(shapeRequest(call, beliefs.ruleValues), maxTokens, room);
   if (call.options.reasoning && !request.options.reasoning)
     warn("the window leaves no room for thinking, so it is off");
-  return { request, measured, maxTokens };
+  return { request: { ...request, endsOnRepetition: maxNudges > 0 }, measured, maxTokens };
 }

@@ -7,9 +7,10 @@ import { contentText } from "../shapes/content.ts";
 import { promptTokensOf } from "../shapes/usage.ts";
 import { makeSendable } from "./calls.ts";
 import { learnFromAnswer } from "./learn.ts";
-import { tryOtherLimitField } from "./limit-field.ts";
 import type { TurnParts } from "./parts.ts";
 import type { PreparedRequest } from "./prepare.ts";
+import { mended } from "./remedies/nudges.ts";
+import { lowerRaisedLimit, raiseReplyLimit, tryOtherLimitField } from "./reply-limit.ts";
 import { countImages } from "./shaped-history.ts";
 import { opensCall } from "./text-call.ts";
 import { CUT_BY_SERVER, type FinishCheck, judge, lacksFinish, toolNames, type Verdict } from "./verdict.ts";
@@ -61,6 +62,18 @@ function noteWithheldImages({ port }: TurnParts, { request: { model }, measured 
   }
 }
 
+/** Takes back what we added to pi's request unasked, where that may be what the server refuses. Says what it did. */
+function takeBack(sent: PreparedRequest, { failureClass, overflow, objection, message }: Failure): string | undefined {
+  const { beliefs } = sent.measured.state;
+  // A gateway may hold back credit for the whole reply limit.
+  if (overflow || objection || !["bad_request", "usage_limit"].includes(failureClass)) return undefined;
+  const field = beliefs.rule("thinkingSwitch") ?? "unknown";
+  if (field === "unknown" || !/chat_template|reasoning|think/i.test(message)) return lowerRaisedLimit(sent);
+  const evidence = `the server rejected ${field} as the switch for thinking`;
+  beliefs.adopt("thinkingSwitch", { value: "unknown", basis: "inferred", evidence });
+  return `${evidence}; it is left out`;
+}
+
 export function review(turn: TurnParts, sent: PreparedRequest, result: AttemptResult): Verdict {
   const { options, port } = turn;
   const { beliefs } = sent.measured.state;
@@ -69,16 +82,25 @@ export function review(turn: TurnParts, sent: PreparedRequest, result: AttemptRe
   const check: FinishCheck = !options.strictCalls ? "off" : beliefs.rule("finishReason") ? "closed-stream" : "strict";
   const verdict = judge(result, sent.request, check);
   noteMissingFinish(sent, result);
-  if (verdict.kind !== "whole" && verdict.kind !== "unfinished") return verdict;
+  const told = (message: string | undefined): string | undefined => {
+    if (message) port.emit({ type: "intervention", kind: "repair", message });
+    return message;
+  };
+  if (verdict.kind === "aborted") return verdict;
+  if (verdict.kind !== "whole" && verdict.kind !== "unfinished") {
+    const isTakenBack = options.repairRequests && result.refusal && told(takeBack(sent, verdict));
+    return isTakenBack ? mended(verdict.message) : verdict;
+  }
 
   const overflow = silentOverflow(sent, result);
   if (overflow) return overflow;
   learnFromAnswer(turn, sent, result);
   if (!options.repairRequests) return verdict;
-  const mended = verdict.kind === "whole" ? makeSendable(result.message, toolNames(sent.request)) : undefined;
-  const fieldChanged = result.recordedUsage ? undefined : tryOtherLimitField(turn, sent, result.message);
-  for (const message of [mended, fieldChanged])
-    if (message) port.emit({ type: "intervention", kind: "repair", message });
+  const isLive = !result.recordedUsage;
+  const raised = isLive && told(raiseReplyLimit(sent, result.message));
+  if (raised && options.maxNudges > 0) return mended(raised);
+  if (verdict.kind === "whole") told(makeSendable(result.message, toolNames(sent.request)));
+  const fieldChanged = isLive && told(tryOtherLimitField(turn, sent, result.message));
   if (!fieldChanged || verdict.kind !== "unfinished" || !beliefs.limitFieldSwitch?.isOpen) return verdict;
   // Half an answer can be continued. Half a call, left as text, has to start again with room for all of it.
   const isHalfAnswer = verdict.keep && !opensCall(contentText(result.message.content, ""), toolNames(sent.request));

@@ -2,7 +2,9 @@
 
 import { lacksRoomToThink } from "../context/budget.ts";
 import { withPromptsJoined } from "../context/outgoing.ts";
+import { warn } from "../output/streams.ts";
 import { withoutFields } from "../server/optional-fields.ts";
+import { PROBED_APIS } from "../server/prober.ts";
 import type { ModelRequest } from "../shapes/attempt.ts";
 import type { ServerRules } from "../shapes/beliefs.ts";
 import type { Api, Context, Model, SimpleStreamOptions } from "../shapes/types.ts";
@@ -32,11 +34,28 @@ function shapeContext(context: Context, rules: Partial<ServerRules>): Context {
   return messages === context.messages && tools === context.tools ? context : { ...context, messages, tools };
 }
 
-/** Extensions see the payload without the fields, and may put one back. */
-function omitting(fields: string[], options: SimpleStreamOptions): SimpleStreamOptions {
+/** A payload in which pi or the user has said something about thinking is left as it is. */
+function withThinkingOff(payload: Record<string, unknown>, field: ServerRules["thinkingSwitch"]): object {
+  const templateFields = Object(payload.chat_template_kwargs);
+  if (Object.keys({ ...payload, ...templateFields }).some((name) => /think|reasoning/.test(name))) return payload;
+  if (field === "reasoning_effort") return { ...payload, [field]: "none" };
+  if (field !== "unknown") return { ...payload, [field]: { ...templateFields, enable_thinking: false } };
+  warn(
+    "thinking is to be off, but this server's switch for that is not known, so the model may think; send it with " +
+      `--sampling, such as '{"chat_template_kwargs":{"enable_thinking":false}}' or '{"reasoning_effort":"none"}'`,
+  );
+  return payload;
+}
+
+/** Extensions see the shaped payload, and may put a field back. */
+function shapeOptions(options: SimpleStreamOptions, rules: Partial<ServerRules>): SimpleStreamOptions {
+  const { omittedFields, thinkingSwitch } = rules;
+  if (!omittedFields && !thinkingSwitch) return options;
   const onPayload: SimpleStreamOptions["onPayload"] = async (payload, model) => {
-    const lean = withoutFields(payload, fields);
-    return (await options.onPayload?.(lean, model)) ?? lean;
+    const lean = withoutFields(payload, omittedFields ?? []);
+    const isOff = thinkingSwitch && !options.reasoning && PROBED_APIS.includes(model.api);
+    const shaped = isOff ? withThinkingOff(Object(lean), thinkingSwitch) : lean;
+    return (await options.onPayload?.(shaped, model)) ?? shaped;
   };
   return { ...options, onPayload };
 }
@@ -44,7 +63,7 @@ function omitting(fields: string[], options: SimpleStreamOptions): SimpleStreamO
 export const shapeRequest = ({ model, context, options }: ModelRequest, rules: Partial<ServerRules>): ModelRequest => ({
   model: shapeModel(model, rules),
   context: shapeContext(context, rules),
-  options: rules.omittedFields ? omitting(rules.omittedFields, options) : options,
+  options: shapeOptions(options, rules),
 });
 
 /** `room` bounds all that the model writes: Anthropic's thinking budget is added to `maxTokens`, up to the model's own. */
@@ -53,8 +72,9 @@ export function withReplyLimit(
   maxTokens: number,
   room: number,
 ): ModelRequest {
+  const most = Math.min(room, Math.max(model.maxTokens, maxTokens));
   return {
-    model: room < model.maxTokens ? { ...model, maxTokens: room } : model,
+    model: most === model.maxTokens ? model : { ...model, maxTokens: most },
     context,
     options: { ...options, maxTokens, ...(lacksRoomToThink(model, room) && { reasoning: undefined }) },
   };

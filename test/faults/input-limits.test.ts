@@ -1,6 +1,7 @@
 import { mkdirSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { sample } from "../../scripts/scripted/samples.ts";
 import { call, scenario, TASK } from "../support/sandbox.ts";
 import { expectCompleted, expectFailed, expectRefused, toldIn } from "./support/endings.ts";
 import { openStream, textChunk } from "./support/replies.ts";
@@ -89,7 +90,7 @@ describe("a reply", () => {
   };
 
   test.for([
-    ["text", pouring(textChunk("again ".repeat(10_000)))],
+    ["text", pouring(textChunk(sample("prose", 60_000)))],
     ["one line", pouring("again ".repeat(10_000))],
   ])("of endless %s is given up past 8 MB, and asked for again", async ([, endless]) => {
     const box = await scenario({ script: [endless] });
@@ -103,7 +104,7 @@ describe("a reply", () => {
   test("is measured by what it says, not by the stream's framing", async () => {
     // 100,000 one-token deltas, which a long reasoning reply reaches, are over 8 MB on the wire.
     const box = await scenario({
-      script: [{ thinking: "hmm ".repeat(100_000), text: "done", deltaSize: 4 }],
+      script: [{ thinking: sample("prose", 400_000), text: "done", deltaSize: 4 }],
       model: { contextWindow: 262_144 },
     });
     const run = await box.run();

@@ -91,7 +91,7 @@ describe("calls in the stream", () => {
     const isInvalid = ({ id, function: { name } }) => !id || !/^[\w-]{1,64}$/.test(name);
     const replies = [
       call("", { command: "ls" }),
-      call("bash<|channel|>x", {}),
+      call("shell<|channel|>x", {}),
       streaming([piece("", echo("ran"))]),
       call("wirte", {}),
     ];

@@ -1,6 +1,7 @@
+import type { PiFlags } from "../../config/command-line.ts";
+import type { ModelFacts } from "../../shapes/beliefs.ts";
 import type { Api, Model } from "../../shapes/types.ts";
 import type { Models } from "../pi.ts";
-import type { ModelFacts } from "../port.ts";
 import { declaredIn } from "./models-file.ts";
 import { PROVIDER as BASE_URL } from "./own-server.ts";
 
@@ -13,19 +14,23 @@ function bindsThinking({ id }: Model<Api>): boolean {
   return Number(`${major}.${minor}`) >= (/fable|mythos/i.test(`${family}`) ? 5.1 : 5.5);
 }
 
-export function factsAbout(model: Model<Api>, models: Models): ModelFacts {
+export function factsAbout(model: Model<Api>, models: Models, flags: PiFlags): ModelFacts {
   const declared = declaredIn(models.file, model);
   const isListed = models.find(model.provider, model.id) !== undefined && !declared.defined;
   const isDescribed = isListed && model.provider !== BASE_URL;
   const replyLimit = declared.maxTokens ?? Math.min(model.maxTokens || ASSUMED_REPLY_LIMIT, models.replyCap);
   // Only --base-url goes above what pi would send, since pi has no such option.
   const mostListedReply = model.provider === BASE_URL ? models.replyCap : replyLimit;
+  const ownServer = !models.catalogued(model.provider).some(({ baseUrl }) => baseUrl === model.baseUrl);
+  const isOff = flags.thinking ? flags.thinking === "off" : Boolean(flags.model?.endsWith(":off"));
   return {
     windowIsStated: declared.contextWindow !== undefined || (isListed && model.contextWindow > 0),
     imagesStatedBy: declared.input ? "models.json" : isDescribed ? "the catalogue" : undefined,
     replyLimit,
+    cataloguedReply: (isDescribed && model.maxTokens) || undefined,
     mostListedReply: declared.maxTokens === undefined ? mostListedReply : undefined,
-    ownServer: !models.catalogued(model.provider).some(({ baseUrl }) => baseUrl === model.baseUrl),
+    ownServer,
+    needsThinkingSwitch: isOff && ownServer && !isDescribed && declared.reasoning !== false,
     priceIsKnown: declared.cost !== undefined || model.cost.output > 0 || isListed,
     bindsThinking: bindsThinking(model) && !models.dropsStaleThinking(model),
   };

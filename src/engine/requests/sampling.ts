@@ -1,4 +1,5 @@
 /** Adds the fields of `--sampling` to a request. */
+import { replyLimitIn } from "../../config/request-options.ts";
 import type { Api, Model, SimpleStreamOptions } from "../../shapes/types.ts";
 
 type Fields = Record<string, unknown>;
@@ -37,8 +38,11 @@ function configuredNames(model: Model<Api>): string[] {
 export function withSampling<Options extends SimpleStreamOptions>(
   model: Model<Api>,
   options: Options,
-  fields: Fields | undefined,
+  sampling: Fields | undefined,
 ): Options {
+  // A reply limit among them has become the request's own, which may have been lowered to fit.
+  const { field, tokens } = replyLimitIn(sampling);
+  const fields = field && tokens ? { ...sampling, [field]: Math.min(tokens, options.maxTokens ?? tokens) } : sampling;
   const configured = configuredNames(model).filter((name) => TOOL_FIELDS.includes(name));
   if (!fields && configured.length === 0) return options;
   const onPayload: Options["onPayload"] = async (payload, target) => {

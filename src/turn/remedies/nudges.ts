@@ -2,9 +2,10 @@
 import type { AgentMessage, AssistantMessage } from "../../shapes/types.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
+import { cureForCutOff } from "../reply-limit.ts";
 import type { Demand } from "../transform/transform.ts";
 import type { Unfinished } from "../verdict.ts";
-import type { Remedy } from "./remedy.ts";
+import { RESEND, type Remedy } from "./remedy.ts";
 
 /** A cut is made for a longer reply only if it can free at least this share of the limit that was sent. */
 const WORTHWHILE_GAIN = 0.1;
@@ -16,6 +17,9 @@ export function roomToDemand({ measured, maxTokens }: PreparedRequest, reply: As
   const isCutOff = reply.stopReason === "length" && wasLowered;
   return isCutOff && tokens - floor > maxTokens * WORTHWHILE_GAIN ? { kind: "reply-room" } : undefined;
 }
+
+/** For an attempt that failed by our doing, which has been put right. The model is told nothing, and loses no try. */
+export const mended = (message: string): Unfinished => ({ kind: "unfinished", message, nudge: "" });
 
 export const nudgeMessage = (content: string): AgentMessage => ({
   role: "custom",
@@ -32,9 +36,11 @@ export class Nudges {
   constructor(private readonly turn: TurnParts) {}
 
   askAgain(unfinished: Unfinished, sent: PreparedRequest, reply: AssistantMessage): Remedy {
-    const { message, nudge, keep, isRepeated, blame, cure } = unfinished;
+    const { message, nudge, keep, isRepeated, blame } = unfinished;
     const { port, options } = this.turn;
+    if (!nudge) return RESEND;
     if (this.count >= options.maxNudges) {
+      const cure = reply.stopReason === "length" ? cureForCutOff(sent, reply) : unfinished.cure;
       const cause = `${message}, after asking again ${this.count} times${cure ? `; ${cure}` : ""}`;
       return { reason: blame ? "provider_error" : "broken_reply", failure: blame ?? "broken_reply", cause };
     }

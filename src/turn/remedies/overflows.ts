@@ -1,4 +1,5 @@
 /** Makes each request smaller than the one that was refused as too large, within one model call. */
+import { SMALLEST_REPLY } from "../../context/budget.ts";
 import type { Failure } from "../../server/failure.ts";
 import type { Overflow } from "../../server/overflow.ts";
 import { oneLine } from "../../util/text.ts";
@@ -44,9 +45,11 @@ export class Overflows {
 
   /** `excess` is what the refusal says, or else what experiments have found. */
   shrink(excess: Overflow | Bound, failure: Failure, sent: PreparedRequest): Remedy {
-    if (!this.turn.options.contextGuard) {
-      return overflowed(`the context overflowed, and --no-context-guard is set: ${failure.message}`);
-    }
+    const { contextGuard } = this.turn.options;
+    const { beliefs } = sent.measured.state;
+    const unguarded = overflowed(`the context overflowed, and --no-context-guard is set: ${failure.message}`);
+    // Without the guard, only a reply limit that the user did not choose may give way.
+    if (!contextGuard && (beliefs.replyLimitIsChosen || sent.maxTokens <= SMALLEST_REPLY)) return unguarded;
     if (++this.refusals > MOST_REFUSALS) {
       const last = `the last of about ${sent.measured.tokens} tokens`;
       return overflowed(
@@ -56,6 +59,8 @@ export class Overflows {
     const evidence = evidenceOf(failure);
     const limitIsAtFault =
       typeof excess === "string" ? this.infer(excess, evidence, sent) : this.believe(excess, evidence, sent);
+    if (!contextGuard && !limitIsAtFault) return unguarded;
+    beliefs.needsFittedReply = true;
     this.latest = { sent, shrink: !limitIsAtFault && canShrink(sent) ? "prompt" : "reply" };
     return this.latest.shrink === "prompt" ? () => ({ kind: "smaller" }) : RESEND;
   }
