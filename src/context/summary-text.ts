@@ -30,6 +30,10 @@ export const summaryInstruction = (limit: string, focus: string | undefined): st
     ...(focus ? [`Pay attention to this: ${focus}`] : []),
   ].join("\n");
 
+/** Stands between a summary that the model did not finish and the digest. */
+export const CUT_NOTE =
+  "[The summary above was cut off before its end, so it may lack the latest work and the next steps.]";
+
 /** Without a copy of the record that stood beside the previous summary, and without a last line that was cut off. */
 export function ownPartOf(reply: string, cutOff: boolean): string {
   const whole = cutOff && reply.includes("\n") ? reply.slice(0, reply.lastIndexOf("\n")) : reply;

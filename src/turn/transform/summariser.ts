@@ -14,14 +14,17 @@ import { addUsage, noUsage } from "../../shapes/usage.ts";
 import { messageOf } from "../../util/errors.ts";
 import { callsIn } from "../calls.ts";
 import { Retries } from "../remedies/retries.ts";
+import { gainsFrom, LIMIT_RISE } from "../reply-limit.ts";
 import { shapeRequest } from "../shape.ts";
 import { endsInCall } from "../text-call.ts";
-import { judge, toolNames } from "../verdict.ts";
+import { judge, lacksFinish, toolNames, type Unfinished } from "../verdict.ts";
 import type { CompactionSlot } from "./compaction-slot.ts";
 import { onTopOfLiveRequest, type SummaryJob } from "./live-summary.ts";
 
 export interface SummaryOutcome {
   text?: string;
+  /** The model did not finish the text. */
+  isCut?: boolean;
   error?: string;
   /** What the model wrote, where that is not used. */
   rejected?: string;
@@ -29,9 +32,15 @@ export interface SummaryOutcome {
   usage?: Usage;
 }
 
-/** A reply, and the instruction that it answers. */
-interface Written {
+interface Judged {
   reply: AssistantMessage;
+  /** Undefined for a reply that is whole. */
+  flaw: Unfinished | undefined;
+  maxTokens: number;
+}
+
+/** A reply, and the instruction that it answers. */
+interface Written extends Judged {
   instruction: string;
 }
 
@@ -41,8 +50,8 @@ class TooLarge extends Error {}
 const PROMPT_TOKENS = 500;
 /** The share of its room that the conversation may take by our estimate, which no report has confirmed for this text. */
 const SAFE_SHARE = 0.85;
-/** What pi allows a summary with its default settings. */
-const LONGEST_SUMMARY = 13_107;
+/** The share of the window that a summary and its thinking may take: at first, and once they have needed more. */
+const REPLY_SHARE = { first: 1 / 4, second: 1 / 2 };
 /** Compactions that go straight to the digest after a failure. It doubles with each failure in a row. */
 const FIRST_REST = 2;
 /** A summary that shares the cache must save more than this, since pi's own request is the harder one to mistake. */
@@ -53,21 +62,24 @@ const MOST_GROWTH = 1.25;
 const callsTool = (reply: AssistantMessage, tools: string[] = []): boolean =>
   callsIn(reply).length > 0 || endsInCall(contentText(reply.content), tools);
 
-/** The reply limit of pi's own request, and the room in it for the conversation. */
-function roomInOwnRequest({ request: { state, budget } }: SummaryJob): { maxTokens: number; room: number } {
-  const maxTokens = Math.floor(Math.min(state.beliefs.replyLimit, LONGEST_SUMMARY, budget.window / 4));
-  return { maxTokens, room: (Math.min(budget.ceiling, budget.window - maxTokens) - PROMPT_TOKENS) * SAFE_SHARE };
-}
+const firstLimit = ({ request: { state, budget } }: SummaryJob): number =>
+  Math.floor(Math.min(state.beliefs.replyLimit, budget.window * REPLY_SHARE.first));
+
+/** What pi's own request leaves for the conversation. */
+const roomBeside = (maxTokens: number, { request: { budget } }: SummaryJob): number =>
+  (Math.min(budget.ceiling, budget.window - maxTokens) - PROMPT_TOKENS) * SAFE_SHARE;
 
 /** The text to use, made to fit. Throws where the reply does not earn the history's place. */
-function accept({ reply, instruction }: Written, { request, mostTokens, replacedTokens }: SummaryJob): string {
+function accept({ reply, flaw, instruction }: Written, { request, mostTokens, replacedTokens }: SummaryJob): string {
   const { ofText } = request.state.estimator;
-  const text = ownPartOf(contentText(reply.content), reply.stopReason === "length");
+  const text = ownPartOf(contentText(reply.content), flaw !== undefined);
   if (callsTool(reply)) throw new Error("the summary was a tool call");
+  if (flaw && !flaw.keep) throw new Error(`the summary failed: ${flaw.message}`);
   if (!hasSubstance(text, instruction)) throw new Error("the summary had no substance");
   if (ofText(text) > MOST_GROWTH * replacedTokens)
     throw new Error("the summary was longer than what it was to replace");
-  return shortened(text, mostTokens, ofText);
+  // One that is cut shares its room with the digest.
+  return shortened(text, flaw ? mostTokens / 2 : mostTokens, ofText);
 }
 
 export class Summariser {
@@ -91,9 +103,10 @@ export class Summariser {
     let written: Written | undefined;
     try {
       written = (await this.askInLiveRequest(job, usage)) ?? (await this.askInOwnRequest(job, usage));
+      written = (await this.askWithMoreRoom(job, usage, written)) ?? written;
       const text = accept(written, job);
       this.nextRest = FIRST_REST;
-      return { text, usage };
+      return { text, isCut: written.flaw !== undefined, usage };
     } catch (error) {
       [this.rest, this.nextRest] = [this.nextRest, this.nextRest * 2];
       if (written) this.heedsInstruction = false;
@@ -107,12 +120,12 @@ export class Summariser {
     if (!live) return undefined;
     const conversation = `${job.previousSummary ?? ""}${this.port.conversationText(job.messages)}`;
     const ownRequestCost =
-      PROMPT_TOKENS + Math.min(job.request.state.estimator.ofText(conversation), roomInOwnRequest(job).room);
+      PROMPT_TOKENS + Math.min(job.request.state.estimator.ofText(conversation), roomBeside(firstLimit(job), job));
     if (live.cost > ownRequestCost - LEAST_SAVING) return undefined;
     try {
-      const reply = await this.complete(job, usage, live.request);
-      this.heedsInstruction = !callsTool(reply, toolNames(live.request));
-      if (this.heedsInstruction) return { reply, instruction: live.instruction };
+      const judged = await this.complete(job, usage, live.request);
+      this.heedsInstruction = !callsTool(judged.reply, toolNames(live.request));
+      if (this.heedsInstruction) return { ...judged, instruction: live.instruction };
       warn("the model called a tool when it was asked for a summary; asking again without tools");
     } catch (error) {
       if (!(error instanceof TooLarge)) throw error;
@@ -120,11 +133,22 @@ export class Summariser {
     return undefined;
   }
 
+  /** Undefined unless the summary reached a limit that can rise. */
+  private askWithMoreRoom(job: SummaryJob, usage: Usage, { reply, maxTokens }: Written): Promise<Written> | undefined {
+    const { state, budget } = job.request;
+    const wanted = Math.max(state.beliefs.replyLimit, maxTokens * LIMIT_RISE);
+    const higher = Math.floor(Math.min(wanted, state.beliefs.highestReplyLimit, budget.window * REPLY_SHARE.second));
+    if (!this.options.repairRequests || !gainsFrom(higher, maxTokens, reply, state)) return undefined;
+    const message = `a summary reached its limit of ${maxTokens} tokens; asking again with ${higher}`;
+    this.port.emit({ type: "intervention", kind: "repair", message });
+    return this.askInOwnRequest(job, usage, higher);
+  }
+
   /** pi's own request: the conversation as one text, under a system prompt for summaries. */
-  private async askInOwnRequest(job: SummaryJob, usage: Usage): Promise<Written> {
+  private async askInOwnRequest(job: SummaryJob, usage: Usage, maxTokens = firstLimit(job)): Promise<Written> {
     const { model, estimator } = job.request.state;
     const { ofText } = estimator;
-    const { maxTokens, room } = roomInOwnRequest(job);
+    const room = roomBeside(maxTokens, job);
     const gap = (chars: number): string => `[${chars} characters left out]`;
     const previousSummary = job.previousSummary && clipText(job.previousSummary, room / 2, ofText, gap);
     const instructions = [job.instructions, lengthLimit(job.mostTokens, maxTokens)].filter(Boolean).join("\n");
@@ -139,8 +163,9 @@ export class Summariser {
     const request = { model: { ...model, maxTokens }, context, options: { ...options, maxTokens, signal: job.signal } };
     const prompt = contentText(context.messages[0]?.content ?? "");
     const instruction = prompt.split(/<\/(?:conversation|previous-summary)>/).at(-1) as string;
-    const shaped = { ...request, options: shapeRequest(request, job.request.state.beliefs.ruleValues).options };
-    return { reply: await this.complete(job, usage, shaped), instruction };
+    const shaped = shapeRequest(request, job.request.state.beliefs.ruleValues).options;
+    const endsOnRepetition = this.options.maxNudges > 0;
+    return { ...(await this.complete(job, usage, { ...request, options: shaped, endsOnRepetition })), instruction };
   }
 
   /** Retries once at most, and soon: a digest now is better than a summary in ten minutes. */
@@ -149,14 +174,17 @@ export class Summariser {
     return { ...policy, maxRetries: Math.min(1, policy.maxRetries), maxAskedDelayMs: 0 };
   }
 
-  private async complete(job: SummaryJob, usage: Usage, request: ModelRequest): Promise<AssistantMessage> {
+  private async complete(job: SummaryJob, usage: Usage, request: ModelRequest): Promise<Judged> {
     const { state } = job.request;
+    const { maxTokens = request.model.maxTokens } = request.options;
     const retries = new Retries(() => this.retryPolicy(), this.port.emit, job.signal);
     for (;;) {
       const attempt = this.port.send(request, "side");
       this.slot.holdUntil(attempt.settled);
       const result = await attempt.result;
       addUsage(usage, result.message.usage);
+      // Where the server names no finish reason, only the count shows that the limit was reached.
+      if (lacksFinish(result) && result.message.usage.output >= maxTokens) result.message.stopReason = "length";
       const needsFinish = this.options.strictCalls && !state.beliefs.rule("finishReason");
       const verdict = judge(result, request, needsFinish ? "strict" : "closed-stream");
       const mayPass = verdict.kind === "transient" && !result.interruption;
@@ -168,7 +196,8 @@ export class Summariser {
       const isWritten = verdict.kind === "whole" || (verdict.kind === "unfinished" && !hasFailed(result.message));
       const error = "message" in verdict ? `the summary failed: ${verdict.message}` : "the summary was cancelled";
       retries.end(isWritten ? undefined : error);
-      if (isWritten) return result.message;
+      const flaw = verdict.kind === "unfinished" ? verdict : undefined;
+      if (isWritten) return { reply: result.message, flaw, maxTokens };
       throw verdict.kind === "overflow" ? new TooLarge(error) : new Error(error);
     }
   }
