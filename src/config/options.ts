@@ -174,7 +174,7 @@ export const OWN_OPTIONS = {
   autoCompact: option(SWITCH, true, "Compact only on overflow or on request"),
   compressTool: option(SWITCH, false, "Offer the model the compress_history tool"),
   windowProbe: option(SWITCH, true, "Do not ask the server for its window"),
-  contextGuard: option(SWITCH, true, "Never cut the context or lower max_tokens unasked"),
+  contextGuard: option(SWITCH, true, "Never cut the context"),
   retryBudget: option(SECONDS, 600, "Retry a failing request for this long"),
   stallTimeout: option(
     SECONDS,
@@ -184,7 +184,7 @@ export const OWN_OPTIONS = {
   maxNudges: option(
     COUNT,
     3,
-    "Ask again this many times in a row after an empty or cut-off reply; 0 ends notes on loops too",
+    "Ask again this many times in a row after an empty, cut-off or repeating reply; 0 ends notes on loops too",
   ),
   strictCalls: option(
     SWITCH,

@@ -1,6 +1,7 @@
 /** All that the rest of the runner knows of pi. Each engine implements it, and none hands its session out. */
 import type { CommandLine, Note, Prompt } from "../config/command-line.ts";
 import type { Attempt, MeteredRequest, ModelRequest, RetryPolicy } from "../shapes/attempt.ts";
+import type { ModelFacts } from "../shapes/beliefs.ts";
 import type { Emit } from "../shapes/events.ts";
 import type {
   AgentEvent,
@@ -120,22 +121,6 @@ export interface Attachments {
   locate(argument: string): string;
   /** Undefined for a file that is no image. */
   readImage(path: string): Promise<Prompt | undefined>;
-}
-
-export interface ModelFacts {
-  /** False where the model's window is only what pi fills in. */
-  windowIsStated: boolean;
-  /** Undefined where the model's `input` is only what pi fills in. */
-  imagesStatedBy: string | undefined;
-  replyLimit: number;
-  /** The most that a limit which the server lists may make of it. Undefined where the user has stated one. */
-  mostListedReply: number | undefined;
-  /** True where the user pointed the model at a server, which may then be asked for its window. */
-  ownServer: boolean;
-  /** False where a cost of 0 means only that nobody has said what the model costs. */
-  priceIsKnown: boolean;
-  /** The server refuses signed thinking once the history before it has changed. */
-  bindsThinking: boolean;
 }
 
 /** The options of a model call. Its model, system prompt and tools are the port's `setup`. */

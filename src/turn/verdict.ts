@@ -112,6 +112,8 @@ export function judge(result: AttemptResult, request: ModelRequest, finishCheck:
   if (message.stopReason === "aborted") return { kind: "aborted" };
   if (interruption === "oversize")
     return unfinished(message.errorMessage ?? "", `Your reply was far too long. ${GO_ON}`);
+  if (interruption === "repetition")
+    return unfinished(message.errorMessage ?? "", `Your reply kept repeating itself, and was dropped. ${GO_ON}`);
   if (message.stopReason !== "toolUse" || !hasCalls) {
     if (MALFORMED_FINISH.test(finishReason)) return malformedCall(`finish reason ${finishReason}`);
     if (REFUSING_FINISH.test(finishReason)) {

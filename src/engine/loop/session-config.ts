@@ -1,18 +1,21 @@
 import type { AgentSession } from "@mariozechner/pi-coding-agent";
+import type { PiFlags } from "../../config/command-line.ts";
 import { lookalike, namedPath } from "../../config/named-path.ts";
 import type { RetryPolicy } from "../../shapes/attempt.ts";
+import type { ModelFacts } from "../../shapes/beliefs.ts";
 import type { Api, Model, ThinkingLevel, ToolSettings } from "../../shapes/types.ts";
 import { factsAbout } from "../models/model-facts.ts";
 import type { Models, Pi, PortSetup } from "../pi.ts";
-import type { Attachments, ModelFacts, SessionConfig } from "../port.ts";
+import type { Attachments, SessionConfig } from "../port.ts";
 
 export class PiSessionConfig implements SessionConfig {
   private readonly pi: Pi;
   private readonly session: AgentSession;
   private readonly models: Models;
+  private readonly flags: PiFlags;
 
-  constructor({ pi, session, services }: PortSetup) {
-    [this.pi, this.session, this.models] = [pi, session, services.models];
+  constructor({ pi, session, services, commandLine }: PortSetup) {
+    [this.pi, this.session, this.models, this.flags] = [pi, session, services.models, commandLine.flags];
   }
 
   get thinkingLevel(): ThinkingLevel {
@@ -61,7 +64,7 @@ export class PiSessionConfig implements SessionConfig {
   }
 
   factsAbout(model: Model<Api>): ModelFacts {
-    return factsAbout(model, this.models);
+    return factsAbout(model, this.models, this.flags);
   }
 
   async headersFor(model: Model<Api>): Promise<Record<string, string> | undefined> {

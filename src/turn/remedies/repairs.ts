@@ -9,9 +9,9 @@ import type { Objection } from "../../server/wordings.ts";
 import type { Belief, ServerRules } from "../../shapes/beliefs.ts";
 import type { AgentMessage } from "../../shapes/types.ts";
 import { callsIn } from "../calls.ts";
-import { otherLimitField } from "../limit-field.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
+import { otherLimitField } from "../reply-limit.ts";
 import { countImages } from "../shaped-history.ts";
 
 type Rules = Partial<ServerRules>;

@@ -4,6 +4,7 @@ import type { Options } from "../../config/options.ts";
 import { digest, shortRecord } from "../../context/digest.ts";
 import type { Compact, Item } from "../../context/plan.ts";
 import { quotable } from "../../context/repairs.ts";
+import { CUT_NOTE } from "../../context/summary-text.ts";
 import { withTask } from "../../context/task-note.ts";
 import { sumOf } from "../../context/token-estimator.ts";
 import type { EnginePort } from "../../engine/port.ts";
@@ -100,7 +101,7 @@ export class Compactor {
     const facts = { messages: quotable(items), previousSummary, files, ofText };
     const record = shortRecord({ ...facts, tokens: Math.min(LONGEST_RECORD, room * RECORD_SHARE) });
 
-    const { text, error, rejected, usage }: SummaryOutcome = lastResort
+    const { text, isCut, error, rejected, usage }: SummaryOutcome = lastResort
       ? {}
       : await this.summariser.write({
           signal,
@@ -114,14 +115,17 @@ export class Compactor {
           replacedTokens: Math.max(replacedTokens, room),
         });
     if (error && !signal.aborted) warn(`${this.slot.noteError(error)}; using a digest`);
+    if (isCut) warn(`${this.slot.noteError("the summary was cut off")}; it is marked as such, and backed by a digest`);
 
     const digestTokens = Math.max(SHORTEST_DIGEST, Math.min(cut.summaryRoom, replacedTokens / 2, LONGEST_DIGEST));
-    const summary = text ? `${text}\n\n${record}`.trimEnd() : digest({ ...facts, tokens: digestTokens });
+    const method = text && !isCut ? "summary" : "digest";
+    const opening = isCut ? `${text}\n\n${CUT_NOTE}\n\n` : "";
+    const tokens = isCut ? Math.min(digestTokens, Math.max(0, room - ofText(opening))) : digestTokens;
+    const summary = method === "summary" ? `${text}\n\n${record}`.trimEnd() : opening + digest({ ...facts, tokens });
     const tokensAfter = Math.round(Math.max(0, request.tokens - replacedTokens) + ofText(summary));
     const { window, ceiling } = request.budget;
     const task = old.flatMap(({ status, source }) => (status === "task" ? source : []));
     const turnsKept = request.items.slice(cut.keepFrom).filter(({ source }) => source.role === "assistant").length;
-    const method = text ? "summary" : "digest";
     return {
       summary: withTask(summary, task),
       usage,
@@ -132,6 +136,7 @@ export class Compactor {
         turnsKept,
         window,
         ceiling,
+        ...(isCut && { hasCutSummary: true }),
         ...(rejected && { rejectedSummary: rejected }),
       },
     };
