@@ -83,8 +83,7 @@ def test_a_version_that_the_file_does_not_hold_warns_and_takes_the_engine_of_its
         ({"version": "0.73.1"}, "0.73.1"),
         ({"version": "0.73.1+headless.0.1.0"}, "0.73.1"),
         ({"engine": "0.73.1"}, "0.73.1"),
-        ({"catalogue": "0.73.1"}, "0.73.1"),
-        ({"catalogue": "1.10.0", "version": "latest"}, "latest"),
+        ({"engine": "1.10.0", "version": "latest"}, "latest"),
         ({"extra_env": {"PI_HEADLESS_ENGINE": "0.73.1"}}, "0.73.1"),
     ],
 )
@@ -94,7 +93,11 @@ def test_each_way_to_name_a_pi(tmp_path, options, engine):
 
 @pytest.mark.parametrize(
     ("options", "complaint"),
-    [({"version": "0.73.1", "engine": "latest"}, "must name the same pi"), ({"engine": "0.80.0"}, "not 0.80.0")],
+    [
+        ({"version": "0.73.1", "engine": "latest"}, "must name the same pi"),
+        ({"engine": "0.80.0"}, "not 0.80.0"),
+        ({"catalogue": "0.73.1"}, "Unknown option 'catalogue'"),
+    ],
 )
 def test_an_engine_that_cannot_be_had_is_refused(tmp_path, options, complaint):
     with pytest.raises(ValueError, match=complaint):

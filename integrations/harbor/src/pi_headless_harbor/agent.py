@@ -57,7 +57,7 @@ class PiHeadless(Pi):
     @property
     def _engine(self) -> str:
         """Harbor installs the newest pi unless it is told otherwise."""
-        variable = self._extra_env.get("PI_HEADLESS_ENGINE") or self._extra_env.get("PI_HEADLESS_CATALOGUE")
+        variable = self._extra_env.get("PI_HEADLESS_ENGINE")
         recorded = recorded_engine(self.options.replay) if self.options.replay else None
         return next(iter(self.options.engines_asked_for()), None) or engine_named(variable or recorded or NEWER)
 

@@ -89,7 +89,6 @@ class RunnerOptions(BaseModel):
 class PiHeadlessOptions(PiOptions, RunnerOptions):
     version: str | None = _option("pi's version. One before 0.74.0 takes the older engine, any other the newer.")
     engine: Engine | None = _option("In place of version: 0.73.1, or latest or any 1.x for the newer pi.")
-    catalogue: Engine | None = _option("Another name for engine.")
     max_tokens: PositiveInt | None = _option("The model's reply limit in tokens.")
     price_input: Amount | None = _option("USD for a million input tokens.")
     price_output: Amount | None = _option("USD for a million output tokens.")
@@ -118,7 +117,7 @@ class PiHeadlessOptions(PiOptions, RunnerOptions):
     @model_validator(mode="after")
     def _engine_is_one(self) -> Self:
         if len(self.engines_asked_for()) > 1:
-            raise ValueError("version, engine and catalogue must name the same pi")
+            raise ValueError("version and engine must name the same pi")
         return self
 
     @model_validator(mode="after")
@@ -128,7 +127,7 @@ class PiHeadlessOptions(PiOptions, RunnerOptions):
         return self
 
     def engines_asked_for(self) -> set[str]:
-        return set(filter(None, (self.engine, self.catalogue, self.version and engine_of_version(self.version))))
+        return set(filter(None, (self.engine, self.version and engine_of_version(self.version))))
 
 
 def _flag_value(value: object) -> str:

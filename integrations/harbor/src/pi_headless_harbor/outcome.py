@@ -49,7 +49,7 @@ def error_class(settled: Event) -> ErrorClass:
 def use_totals(context: AgentContext, totals: Event) -> None:
     """The runner also counts what the session has no entry for: experiments, and summaries that were cut short."""
     context.n_input_tokens = context.n_cache_tokens = context.n_output_tokens = context.cost_usd = None
-    _add_usage(context, totals["tokens"], totals["cost"] if totals.get("costKnown", True) else 0)
+    _add_usage(context, totals["tokens"], totals["cost"] if totals["costKnown"] else 0)
 
 
 def add_experiments(context: AgentContext, lines: Iterable[str]) -> None:
