@@ -1,13 +1,18 @@
 """Runs `harbor run` as a user would, and reads what it leaves."""
 
 import json
+import multiprocessing
+import multiprocessing.forkserver
 import os
+import runpy
 import shutil
 import subprocess
+import sys
 import tempfile
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
@@ -112,25 +117,59 @@ def tokens_of(usage):
     return usage["n_input_tokens"], usage["n_cache_tokens"], usage["n_output_tokens"]
 
 
-def harbor(*args, env=None):
+# Importing LiteLLM is two thirds of a small job's CPU. So each job is forked from one process that has done that.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["litellm"])
+
+
+def _become_harbor(args, env, log, uid):
+    os.environ.update(env)
+    with log.open("w") as output:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(output.fileno(), stream.fileno())
+    if uid is not None:
+        os.chown(log.parent, uid, uid)
+        os.setgroups([])
+        os.setgid(uid)
+        os.setuid(uid)
+    sys.argv = ["harbor", *args]
+    # A forked process leaves without running its exit handlers, which would remove these files.
+    tempfile.tempdir = env["TMPDIR"]
+    runpy.run_path(shutil.which("harbor"), run_name="__main__")
+
+
+def harbor(*args, env=None, uid=None):
     """The host's own keys, endpoints and cache are kept out."""
     paths = {"PATH": os.environ["PATH"], "PYTHONPATH": f"{HERE}:{os.environ['PYTHONPATH']}"}
+    with mock.patch.dict(os.environ, {**paths, **PLAIN_OUTPUT, **HARBOR_ENV}, clear=True):
+        multiprocessing.forkserver.ensure_running()
     with tempfile.TemporaryDirectory() as home:
-        return subprocess.run(
-            ["harbor", *map(str, args)],
-            env={"HOME": home, **paths, **PLAIN_OUTPUT, **HARBOR_ENV, **(env or {})},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=JOB_TIMEOUT_SEC,
-        )
+        log = Path(home, "output")
+        own = {"HOME": home, "TMPDIR": home, **(env or {})}
+        process = _FORKS.Process(target=_become_harbor, args=([*map(str, args)], own, log, uid))
+        process.start()
+        try:
+            process.join(JOB_TIMEOUT_SEC)
+        finally:
+            process.kill()
+            process.join()
+        return subprocess.CompletedProcess(args, process.exitcode, log.read_text())
 
 
 @dataclass
 class Job:
     output: str
     trials: list
+
+    @property
+    def folder(self):
+        return self.trials[0].folder.parent
+
+    @property
+    def mean(self):
+        """Harbor's own figure."""
+        (scores,) = json.loads((self.folder / "result.json").read_text())["stats"]["evals"].values()
+        return scores["metrics"][0]["mean"]
 
     @property
     def only(self):
@@ -146,22 +185,27 @@ class Job:
         return {trial.task: trial for trial in self.trials}
 
 
-def run_job(name, tasks, server, *flags, agent=ADAPTER, hosted=None, image=WITH_NODE, env=None, **options):
+def run_job(name, tasks, server, *flags, agent=ADAPTER, hosted=None, image=WITH_NODE, env=None, uid=None, **options):
     """`options` become --ak, and `image` maps paths in the trial to files of the host.
 
-    `hosted` names a provider's model, in place of the server as a custom endpoint.
+    `hosted` names a provider's model, in place of the server as a custom endpoint. Harbor runs as `uid`.
     """
     shutil.rmtree(JOBS / name, ignore_errors=True)
+    if uid is not None:
+        (JOBS / name).mkdir(parents=True)
+        os.chown(JOBS / name, uid, uid)
     endpoint = ("--base-url", f"{server.url}/v1", "--api-format", "openai_chat_completions")
     mounts = [{"type": "bind", "source": str(source), "target": target} for target, source in image.items()]
     done = harbor(
         *("run", "--path", tasks, "--agent", agent, "--jobs-dir", JOBS, "--job-name", name, "--quiet"),
         *(("--model", hosted) if hosted else ("--model", "openai/scripted", *endpoint)),
-        *("--env", "bubblewrap:Bubblewrap", "--ek", f"model_port={server.port}", "--mounts", json.dumps(mounts)),
+        *(() if "--env" in flags else ("--env", "bubblewrap:Bubblewrap", "--ek", f"model_port={server.port}")),
+        *("--mounts", json.dumps(mounts)),
         *(part for key, value in options.items() for part in ("--ak", f"{key}={value}")),
         *flags,
         # As a mirror of Node, the scripted server has nothing.
         env={"OPENAI_API_KEY": KEY, "NODEJS_ORG_MIRROR": server.url, **(env or {})},
+        uid=uid,
     )
     assert done.returncode == 0, done.stdout
     return Job(done.stdout, [Trial(result.parent) for result in sorted((JOBS / name).glob("*/result.json"))])
