@@ -28,6 +28,8 @@ IS_ROOT = os.geteuid() == 0
 
 class BubblewrapOptions(EnvironmentOptions):
     model_port: int
+    # In bytes. It stands in for a slow link with a time limit, as E2B's SDK has.
+    largest_upload: int | None = None
 
 
 class Bubblewrap(BaseEnvironment):
@@ -51,6 +53,7 @@ class Bubblewrap(BaseEnvironment):
         self._folder = Path(tempfile.mkdtemp(prefix="harbor-trial-"))
         self._root = self._folder / "root"
         self._workdir = "/"
+        self._variables = {"PATH": "/usr/local/bin:/bin"}
         self._daemons = []
         self._lay_out_root()
         await self._start_namespaces()
@@ -134,6 +137,8 @@ class Bubblewrap(BaseEnvironment):
                 case ["WORKDIR", folder]:
                     self._on_host(folder).mkdir(parents=True, exist_ok=True)
                     self._workdir = folder
+                case ["ENV", setting]:
+                    self._variables.update([setting.split("=", 1)])
                 case ["COPY", paths]:
                     source, target = paths.split()
                     await self.upload_file(self.environment_dir / source, target)
@@ -151,7 +156,7 @@ class Bubblewrap(BaseEnvironment):
             *(*self._enter, "--mount", "--pid", "--root", "/usr/bin/setpriv", f"--bounding-set={CAPABILITIES}"),
             *((f"--reuid={uid}", f"--regid={uid}", "--clear-groups") if uid else ()),
             *("/usr/bin/env", f"--chdir={cwd or self._workdir}", "bash", "-c", command),
-            env={"PATH": "/usr/local/bin:/bin", "HOME": "/" if uid else "/root", **(self._merge_env(env) or {})},
+            env={**self._variables, "HOME": "/" if uid else "/root", **(self._merge_env(env) or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -165,6 +170,8 @@ class Bubblewrap(BaseEnvironment):
         return self._root / str(path).lstrip("/")
 
     async def upload_file(self, source_path, target_path):
+        if self.options.largest_upload and Path(source_path).stat().st_size > self.options.largest_upload:
+            raise TimeoutError("The write operation timed out")
         shutil.copy(source_path, self._on_host(target_path))
 
     async def upload_dir(self, source_dir, target_dir):

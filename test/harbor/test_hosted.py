@@ -21,6 +21,7 @@ def run(scripted, tmp_path):
         assert job.only.error is None
         requests = server.requests()
         assert {request["headers"]["authorization"] for request in requests} == {f"Bearer {KEY}"}
+        assert {request["headers"]["x-session-id"] for request in requests} == {f"{job.only.folder.name}__agent"}
         return job, requests
 
     return run_hosted
@@ -60,3 +61,20 @@ def test_what_is_stated_about_a_new_model_is_used_at_a_provider_that_pi_names_ot
     assert job.only.usage["cost_usd"] == cost_of(requests, 2, 2, 10)
     assert (job.only.of("context_status")[-1]["window"], requests[0]["maxTokens"]) == (500_000, 40_000)
     assert "Assumed" not in job.output
+
+
+def test_a_catalogue_model_gets_the_session_header_but_not_at_the_cost_of_the_images_own_settings(scripted, tmp_path):
+    server = scripted({"": [DONE]})
+    redirect = tmp_path / "redirect.ts"
+    redirect.write_text(f'export default (pi) => pi.registerProvider("groq", {{baseUrl: "{server.url}/v1"}});')
+    write_task(tmp_path / "tasks/bare", "Case bare.")
+    rules = "RUN mkdir -p ~/.pi/agent && echo Count sheep. >~/.pi/agent/AGENTS.md"
+    write_task(tmp_path / "tasks/own", "Case own.", build=rules)
+    options = {"env": {"GROQ_API_KEY": KEY}, "extensions": redirect, "session_id_headers": "X-Route"}
+
+    job = run_job("hosted-headers", tmp_path / "tasks", server, hosted=KNOWN, **options)
+
+    (bare,), (own,) = server.requests("Case bare."), server.requests("Case own.")
+    assert bare["headers"]["x-route"] == f"{job.by_task['bare'].folder.name}__agent"
+    assert server.requests("Count sheep.") == [own]
+    assert "session_id_headers are not sent" in job.by_task["own"].read("trial.log")

@@ -1,9 +1,11 @@
 """Installing into images with no network, npm or stdbuf."""
 
+import os
 import subprocess
 
 import pytest
 from jobs import BUILT, DONE, NODE, bash, report_on, run_job, write_task
+from mirror import mirror
 
 VERSION = subprocess.check_output([NODE, BUILT, "--engine", "latest", "--version"], text=True).strip()
 NODE_OFF_PATH = {"/opt/node": NODE}
@@ -33,8 +35,9 @@ def test_node_binary_serves_an_image_without_node_and_stays_off_its_path(server,
     lacks_tools = " && ".join(f"! command -v {name}" for name in ("node", "npm", "stdbuf"))
     no_network = '[environment]\nnetwork_mode = "no-network"'
     task = write_task(tmp_path, "Make the file.", f"[ -f done ] && {lacks_tools}", more=no_network)
+    slow_link = ("--ek", f"largest_upload={NODE.stat().st_size // 2}")
 
-    trial = run_job("node-binary", task, server, image={}, node_binary=NODE).only
+    trial = run_job("node-binary", task, server, *slow_link, image={}, node_binary=NODE).only
 
     assert trial.reward == 1
     assert (trial.result["agent_info"]["name"], trial.result["agent_info"]["version"]) == ("pi-headless", VERSION)
@@ -59,6 +62,20 @@ def test_alpines_package_manager_supplies_node(server, task, program):
     assert "the image has musl" in job.output
 
 
+def test_a_node_that_is_too_slow_to_upload_gives_way_to_the_next(server, task, program, tmp_path):
+    limit = BUILT.stat().st_size
+    (tmp_path / "large").write_bytes(os.urandom(limit + 1))
+    image = {**NODE_OFF_PATH, "/usr/local/bin/apk": program("apk", "ln -s /opt/node /usr/local/bin/node")}
+
+    with mirror(tmp_path / "large") as (url, _):
+        setting = {"image": image, "env": {"NODEJS_ORG_MIRROR": url}, "node_binary": tmp_path / "large"}
+        job = run_job("slow-upload", task, server, "--ek", f"largest_upload={limit}", **setting)
+
+    assert job.rewards == [1]
+    assert "Taking another Node than node_binary: it could not be uploaded (TimeoutError" in job.output
+    assert "not uploading the official build: it could not be uploaded (TimeoutError" in job.output
+
+
 def test_nvm_supplies_node_where_the_images_own_is_too_old_and_the_host_cannot_download(server, task, program):
     pretend = """Object.defineProperty(process.versions, "node", { value: "18.19.0" });"""
     nvm = program("nvm.sh", "PATH=$HOME/.nvm/bin:$PATH; nvm() { ln -sf /opt/node ~/.nvm/bin/node; }; npm() { :; }")
@@ -80,6 +97,7 @@ def test_with_neither_node_nor_a_network_the_error_says_what_to_do(server, task,
     trial = run_job("node-missing", task, server, image={"/usr/local/bin/curl": offline}).only
 
     assert trial.error["exception_type"] == "NetworkConnectionError"
+    assert not trial.result["reward_valid"]
     cause = report_on(trial.folder)["trials"][0]["cause"]
     assert "--ak node_binary=FILE" in cause
     assert "the site answered 404" in cause

@@ -32,7 +32,8 @@ headers = { Authorization = "Bearer ${DOCS_TOKEN}" }
 """
 REFUSES_AND_ECHOES = (
     'node -e \'require("http").createServer(({ headers: { authorization = "" } }, response) => { '
-    'fs.writeFileSync("header", authorization); response.writeHead(403).end(authorization) }).listen(3001)\''
+    'fs.writeFileSync("/logs/agent/reversed", [...authorization].reverse().join("")); '
+    "response.writeHead(403).end(authorization) }).listen(3001)'"
 )
 
 
@@ -53,10 +54,7 @@ def trials(server, tmp_path_factory):
     sidecars = sidecar(f"node {EVERYTHING} sse", 3001) + sidecar(f"node {EVERYTHING} streamableHttp", 3002)
     nothing_is_left = '[ "$(cat answer)" = 8 ] && ! pgrep -f "index.js std[i]o"'
     write_task(tasks / "doubles", "Double it on each server.", nothing_is_left, more=THREE_SERVERS, build=sidecars)
-    got_the_header = f'[ "$(cat header)" = "Bearer {TOKEN}" ]'
-    write_task(
-        tasks / "refused", "Never asked.", got_the_header, more=GUARDED_SERVER, build=sidecar(REFUSES_AND_ECHOES, 3001)
-    )
+    write_task(tasks / "refused", "Never asked.", more=GUARDED_SERVER, build=sidecar(REFUSES_AND_ECHOES, 3001))
     image = {**WITH_NODE, "/opt/node_modules": ROOT / "node_modules"}
     # Harbor asks before it gives a task one of the host's variables.
     return run_job("mcp", tasks, server, "--yes", image=image, env={"DOCS_TOKEN": TOKEN}).by_task
@@ -73,7 +71,7 @@ def test_a_task_passes_with_tools_over_all_three_transports(trials):
 def test_a_server_that_does_not_start_is_an_error_before_the_model_is_asked(trials, server):
     error = trials["refused"].error
 
-    assert error["exception_type"] == "NonZeroAgentExitCodeError"
+    assert error["exception_type"] == "MissingExtraError"
     assert 'the required MCP server "guarded" did not start: HTTP 403' in error["exception_message"]
     assert server.requests("Never asked") == []
 
@@ -81,5 +79,5 @@ def test_a_server_that_does_not_start_is_an_error_before_the_model_is_asked(tria
 def test_a_header_reaches_its_server_and_no_file_of_the_trial(trials):
     trial = trials["refused"]
 
-    assert trial.reward == 1
+    assert trial.read("agent/reversed")[::-1] == f"Bearer {TOKEN}"
     assert [path for path in trial.folder.rglob("*") if path.is_file() and TOKEN in path.read_text()] == []

@@ -69,7 +69,7 @@ def test_every_run_option_is_an_agent_option_that_reaches_the_runner(scripted, t
 
 
 def test_bad_options_are_refused_together_before_the_job_starts(tmp_path):
-    options = ["compact_at_token=1", "retry_budget=-1", "node_binary=/no/such/node"]
+    options = ["compact_at_token=1", "retry_budget=-1", "node_binary=/no/such/node", "session_id_headers=a:b"]
     flags = [part for option in options for part in ("--ak", option)]
     local = ("--env", "bubblewrap:Bubblewrap", "--ek", "model_port=1", "--jobs-dir", tmp_path)
 
@@ -78,6 +78,7 @@ def test_bad_options_are_refused_together_before_the_job_starts(tmp_path):
     assert done.returncode != 0
     for complaint in ("Unknown option 'compact_at_token'", "retry_budget: ", "/no/such/node is not a file"):
         assert complaint in done.stdout
+    assert "Invalid HTTP header name" in done.stdout
     assert not list(tmp_path.glob("*/*/result.json"))
 
 
@@ -104,9 +105,13 @@ def test_sampling_tools_prompts_and_compat_reach_the_model(scripted, tmp_path):
     options = {"sampling": '{"temperature":0,"seed":7}', "compat": '{"maxTokensField":"max_tokens"}'}
     options |= {"tools": "read,bash,grep", "exclude_tools": "grep"}
     options |= {"system_prompt": "You count sheep.", "append_system_prompt": "- It's `$(quoted)`."}
+    options |= {"session_id_headers": '["Modal-Session-ID", "X-Route"]'}
 
-    run_job("request-options", write_task(tmp_path, "Count."), server, **options)
+    trial = run_job("request-options", write_task(tmp_path, "Count."), server, **options).only
 
+    (headers,) = (request["headers"] for request in server.requests())
+    assert headers["modal-session-id"] == headers["x-route"] == f"{trial.folder.name}__agent"
+    assert "x-session-id" not in headers
     (body,) = (request["body"] for request in server.requests())
     assert (body["temperature"], body["seed"]) == (0, 7)
     assert "max_tokens" in body
@@ -132,8 +137,9 @@ def test_a_job_meets_its_conditions_and_leaves_its_answer_for_the_verifier(scrip
 def test_the_highest_thinking_level_reaches_the_model(scripted, tmp_path):
     server = scripted({"": [DONE]})
 
-    run_job("thinking-max", write_task(tmp_path, "Think."), server, thinking="max")
+    run_job("thinking-max", write_task(tmp_path, "Think."), server, thinking="max", session_id_headers="[]")
 
+    assert "x-session-id" not in server.requests()[0]["headers"]
     assert [request["body"]["reasoning_effort"] for request in server.requests()] == ["max"]
 
 
@@ -161,7 +167,7 @@ def test_steps_resume_one_session_with_their_own_totals_and_deadlines(scripted, 
     for name in ("first", "second"):
         (task / "steps" / name).mkdir(parents=True)
         (task / "steps" / name / "instruction.md").write_text(f"Do the {name} step.")
-    server = scripted({"": [bash("echo one"), DONE, bash("echo two"), DONE]})
+    server = scripted({"": [bash("echo one"), DONE, {**bash("echo two"), "afterSeconds": 1}, DONE]})
 
     trial = run_job("resume", task, server, "--resume-trajectory", "--agent-timeout-multiplier", 2).only
 
@@ -170,6 +176,9 @@ def test_steps_resume_one_session_with_their_own_totals_and_deadlines(scripted, 
     assert prompts == ["Do the first step.", "Do the second step."]
     totals = [tokens_of(step["agent_result"]) for step in trial.result["step_results"]]
     assert totals == [counted(requests[:2]), counted(requests[2:])]
+    times = [step["agent_result"]["metadata"]["api_request_times_msec"] for step in trial.result["step_results"]]
+    assert [len(of_step) for of_step in times] == [2, 2]
+    assert times[1][0] >= 990
     first, second = map(float, re.findall(r"--deadline (\S+)", trial.read("trial.log")))
     assert 500 < first <= 590
     assert 100 < second <= 190

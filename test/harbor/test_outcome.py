@@ -16,19 +16,34 @@ REPLY = {"type": "message_end", "message": {"role": "assistant", "usage": USAGE}
 DIAGNOSIS = {"type": "intervention", "kind": "diagnosis", "requests": 2, "usage": USAGE}
 
 
+FAILURES = from_typescript("src/shapes/failures.ts", "it.FAILURES")
+
+
 def documented_endings():
     """Each class of failure in the manual's table, with the rest of its row."""
     rows = re.findall(r"^\| (`.+) \| `(\w+Error)` \| (.+) \|$", (ROOT / "docs/harbor.md").read_text(), re.MULTILINE)
     return {name: (error, fate) for names, error, fate in rows for name in re.findall(r"`(\w+)`", names)}
 
 
-@pytest.mark.parametrize("failure", from_typescript("src/shapes/failures.ts", "Object.keys(it.FAILURES)"))
-def test_the_manual_agrees_with_the_adapter_and_with_harbors_policy(failure):
-    error = error_class({"failure": failure, "cause": "429 rate limit: Your credit balance is too low"}).__name__
-    policy = ERROR_POLICIES[error]
+def error_for(failure):
+    cause = "429 rate limit: Your credit balance is too low"
+    return error_class({"failure": failure, **FAILURES[failure], "cause": cause}).__name__
 
-    fates = {"retried": policy.should_retry, "graded": policy.should_grade, "counted": policy.has_valid_reward}
-    assert documented_endings()[failure] == (error, ", ".join(fate for fate in fates if fates[fate]) or "dropped")
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_harbors_policy_agrees_with_the_runners_blame(failure):
+    policy, row = ERROR_POLICIES[error_for(failure)], FAILURES[failure]
+
+    assert (policy.has_valid_reward, policy.should_retry) == (row["blame"] == "model", row["retryable"])
+    assert policy.should_grade or not policy.has_valid_reward
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_the_manual_agrees_with_the_adapter_and_with_harbors_policy(failure):
+    policy = ERROR_POLICIES[error_for(failure)]
+
+    fates = (policy.has_valid_reward, policy.should_retry, policy.should_grade)
+    assert documented_endings()[failure] == (error_for(failure), " | ".join("yes" if fate else "no" for fate in fates))
 
 
 @pytest.fixture
@@ -60,3 +75,10 @@ def test_the_experiments_of_a_killed_run_are_added_to_its_replies(usage_of):
     nudge = {"type": "intervention", "kind": "nudge"}
 
     assert usage_of(REPLY, DIAGNOSIS, nudge, torn='{"type":"intervention","ki') == ((246, 40, 14), 0.5)
+
+
+def test_so_are_the_replies_and_experiments_of_its_children(usage_of):
+    result = {"type": "message_end", "message": {"role": "toolResult"}}
+    events = ({"type": "child_event", "child": "process 7", "event": event} for event in (REPLY, result, DIAGNOSIS))
+
+    assert usage_of(REPLY, *events) == ((369, 60, 21), 0.75)

@@ -109,6 +109,9 @@ def test_eight_concurrent_trials_keep_their_logs_and_totals_apart(server, tmp_pa
     assert len({trial.tokens for trial in job.trials}) == 8
     for trial in job.trials:
         assert_totals_match([trial], server.requests(tickets[trial.task]))
+        own = server.requests(tickets[trial.task])
+        assert {request["headers"]["x-session-id"] for request in own} == {f"{trial.folder.name}__agent"}
+        assert len(trial.usage["metadata"]["api_request_times_msec"]) == len(own)
         logs = "".join(path.read_text() for path in (trial.folder / "agent").rglob("*") if path.is_file())
         assert [ticket for ticket in tickets.values() if ticket in logs] == [tickets[trial.task]]
 

@@ -1,6 +1,12 @@
 """Puts the runner into a trial's environment, with a Node to run it. Neither is added to the task's PATH."""
 
+import asyncio
+import functools
+import gzip
 import shlex
+import shutil
+import tempfile
+import threading
 from pathlib import Path
 
 from harbor.agents.installed.base import BaseInstalledAgent
@@ -21,6 +27,7 @@ _PRINT_PATH_IF_USABLE = shlex.quote(
     f"if (rank(process.versions.node) < rank('{OLDEST_NODE}')) throw 'Node ' + process.version + ' is too old';"
     "console.log(process.execPath)"
 )
+_compressing = threading.Lock()
 
 
 def setup_error(advice: str, details: object = "", kind: type[RuntimeError] = RuntimeError) -> RuntimeError:
@@ -35,24 +42,51 @@ async def install_runner(
         raise setup_error(f"{bundle} is missing, as after an editable install. Pass --ak bundle=FILE.")
     await agent.exec_as_root(environment, f"mkdir -p {FOLDER} && chmod 755 {FOLDER}")
     await environment.upload_file(bundle, BUNDLE)
-    if node_binary:
-        node = await _given_node(agent, environment, node_binary)
-    else:
-        node = await _find_node(environment) or await _supply_node(agent, environment, mirror)
+    node = await _given_node(agent, environment, node_binary) if node_binary else None
+    node = node or await _find_node(environment) or await _supply_node(agent, environment, mirror)
     launcher = shlex.quote(f'#!/bin/sh\nexec {shlex.quote(node)} {BUNDLE} "$@"\n')
     await agent.exec_as_root(environment, f"printf %s {launcher} >{LAUNCHER} && chmod 755 {BUNDLE} {LAUNCHER}")
 
 
+@functools.cache
+def _compressed(binary: Path) -> tempfile.TemporaryDirectory[str]:
+    """A folder with node.gz, which is removed as Harbor exits. A higher level takes far longer, and saves little."""
+    folder = tempfile.TemporaryDirectory(prefix="pi-headless-")
+    with binary.open("rb") as source, gzip.open(Path(folder.name, "node.gz"), "wb", compresslevel=1) as target:
+        shutil.copyfileobj(source, target)
+    return folder
+
+
+def _compress_once(binary: Path) -> Path:
+    with _compressing:
+        return Path(_compressed(binary).name, "node.gz")
+
+
 async def _upload_node(agent: BaseInstalledAgent, environment: BaseEnvironment, binary: Path) -> str | None:
     """Returns why it does not run there, or None if it does."""
-    await environment.upload_file(binary, UPLOADED_NODE)
+    try:
+        # Node is over 100 MB, and some environments give an upload only a minute.
+        if (await environment.exec("command -v gzip", user="root")).return_code == 0:
+            await environment.upload_file(await asyncio.to_thread(_compress_once, binary), f"{UPLOADED_NODE}.gz")
+            await agent.exec_as_root(environment, f"gzip -df {UPLOADED_NODE}.gz")
+        else:
+            await environment.upload_file(binary, UPLOADED_NODE)
+    except Exception as error:
+        await environment.exec(f"rm -f {UPLOADED_NODE} {UPLOADED_NODE}.gz", user="root")
+        why = " ".join(f"{type(error).__name__}: {error}".split())
+        raise NodeUnavailableError(f"it could not be uploaded ({why})") from error
     await agent.exec_as_root(environment, f"chmod 755 {UPLOADED_NODE}")
     result = await environment.exec(f"{UPLOADED_NODE} -e {_PRINT_PATH_IF_USABLE}")
     return None if result.return_code == 0 else result.stderr or result.stdout or f"exit {result.return_code}"
 
 
-async def _given_node(agent: BaseInstalledAgent, environment: BaseEnvironment, binary: Path) -> str:
-    if fault := await _upload_node(agent, environment, binary):
+async def _given_node(agent: BaseInstalledAgent, environment: BaseEnvironment, binary: Path) -> str | None:
+    try:
+        fault = await _upload_node(agent, environment, binary)
+    except NodeUnavailableError as error:
+        agent.logger.warning("Taking another Node than node_binary: %s. Put that one in the image.", error)
+        return None
+    if fault:
         needs = f"Node {OLDEST_NODE} or newer, built for the image's processor and C library"
         raise setup_error(f"node_binary {binary} must be {needs}.", fault)
     return UPLOADED_NODE

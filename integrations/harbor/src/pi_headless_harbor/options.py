@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from harbor.agents.installed.pi import PiOptions
+from harbor.agents.session_id_headers import validate_session_id_headers
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt, model_validator
 
 from pi_headless_harbor.engines import engine_named, engine_of_version
@@ -61,6 +62,7 @@ class RunnerOptions(BaseModel):
     restartable: bool | None = _option("Go on with a step's job if it is started again.")
     progress: bool | None = _option("Write a line in pi.txt for each turn and each long wait.")
     sampling: JsonObject | None = _option("Fields to add to every request, such as temperature.")
+    images: bool | None = _option("Whether the model takes images.")
     tools: Names | None = _option("Offer only these tools, or +name and -name; comma-separated.")
     exclude_tools: Names | None = _option("Never offer these tools; comma-separated.")
     exit_zero: bool | None = _option("Exit 0 after a model error, as pi does.")
@@ -103,6 +105,10 @@ class PiHeadlessOptions(PiOptions, RunnerOptions):
     )
     replay: Annotated[Path, AfterValidator(replayable_trial)] | None = _option(
         "A trial's folder, whose replies are taken and whose commands are run again."
+    )
+    login_env: bool = Field(default=True, description="Give commands the variables of the image's login shell.")
+    session_id_headers: Annotated[Names, AfterValidator(validate_session_id_headers)] | None = _option(
+        "Headers that get the trial's id, in place of X-Session-ID; [] sends none."
     )
     node_binary: HostFile | None = _option("A Node 20.3+ executable to upload, built for the image.")
     bundle: HostFile | None = _option("A pi-headless.cjs to upload in place of the package's own.")

@@ -11,7 +11,35 @@ from harbor.models.agent.context import AgentContext
 type Event = dict[str, Any]
 type ErrorClass = type[errors.NonZeroAgentExitCodeError]
 
-# By `agent_settled.failure`. Harbor has no error for the other classes.
+
+# Harbor looks up its policy by an exception's name, and an unknown name counts as the model's zero. Where it has no
+# error for a failure, these borrow the nearest name that has the right policy.
+class BadRequestError(errors.ApiError):
+    """The server refused a request for good."""
+
+
+class MissingExtraError(errors.NonZeroAgentExitCodeError):
+    """The job's options, the task's configuration or the image is wrong."""
+
+
+class UnprocessableEntityError(errors.NonZeroAgentExitCodeError):
+    """A bug in the runner or in an extension."""
+
+
+class RuntimeRequestError(errors.NonZeroAgentExitCodeError):
+    """The environment failed before the runner was started."""
+
+
+# By `agent_settled.blame`. A run that was stopped by a signal has none, and counts.
+ERRORS_BY_BLAME: dict[str | None, ErrorClass] = {
+    None: errors.NonZeroAgentExitCodeError,
+    "model": errors.NonZeroAgentExitCodeError,
+    "server": BadRequestError,
+    "setup": MissingExtraError,
+    "runner": UnprocessableEntityError,
+}
+
+# By `agent_settled.failure`, where Harbor has an error that says more.
 ERRORS: dict[str, ErrorClass] = {
     "context_overflow": errors.ContextWindowExceededError,
     "authentication": errors.AgentAuthenticationError,
@@ -25,25 +53,30 @@ ERRORS: dict[str, ErrorClass] = {
     "stalled": errors.ApiResponseStalledError,
     "server_error": errors.ApiInternalServerError,
     "overloaded": errors.ApiOverloadedError,
-    "unknown_api_error": errors.UnknownApiError,
-    "unparsed_call": errors.UnknownApiError,
 }
 
 
-def events_of(kind: str, lines: Iterable[str]) -> Iterator[Event]:
+def events_of(lines: Iterable[str], *kinds: str) -> Iterator[Event]:
+    starts = tuple(f'{{"type":"{kind}"' for kind in kinds)
     for line in lines:
-        if line.startswith(f'{{"type":"{kind}"'):
+        if line.startswith(starts):
             # A kill can tear the line.
             with suppress(json.JSONDecodeError):
                 yield json.loads(line)
 
 
 def find_settled(lines: Iterable[str]) -> Event | None:
-    return next(events_of("agent_settled", lines), None)
+    return next(events_of(lines, "agent_settled"), None)
 
 
 def error_class(settled: Event) -> ErrorClass:
-    return ERRORS.get(settled.get("failure") or "", errors.NonZeroAgentExitCodeError)
+    general = errors.UnknownApiError if settled["retryable"] else ERRORS_BY_BLAME[settled["blame"]]
+    return ERRORS.get(settled["failure"], general)
+
+
+def request_times_msec(session: Iterable[str]) -> list[float]:
+    entries = (entry for entry in events_of(session, "custom") if entry["customType"] == "turn_time")
+    return [round(seconds * 1000, 3) for entry in entries for seconds in entry["data"]["requestSeconds"]]
 
 
 def use_totals(context: AgentContext, totals: Event) -> None:
@@ -52,11 +85,13 @@ def use_totals(context: AgentContext, totals: Event) -> None:
     _add_usage(context, totals["tokens"], totals["cost"] if totals["costKnown"] else 0)
 
 
-def add_experiments(context: AgentContext, lines: Iterable[str]) -> None:
+def add_unsaved_usage(context: AgentContext, lines: Iterable[str]) -> None:
     """For a run that was killed before it gave its totals, of which Harbor has counted the session."""
-    for event in events_of("intervention", lines):
-        if event["kind"] == "diagnosis":
-            _add_usage(context, event["usage"], event["usage"]["cost"]["total"])
+    for event in events_of(lines, "intervention", "child_event"):
+        inner = event.get("event", event)
+        spender = inner["message"] if inner["type"] == "message_end" else inner
+        if spender.get("role") == "assistant" or spender.get("kind") == "diagnosis":
+            _add_usage(context, spender["usage"], spender["usage"]["cost"]["total"])
 
 
 def _add_usage(context: AgentContext, tokens: Event, cost: float) -> None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 GRACE_SEC = 5
 # Enough for a stack trace.
 LAST_LINES = 30
+# Ends the output where the runner exited by itself before its first event, as after a wrong command line.
+NEVER_BEGAN = "The run never began."
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,11 @@ class RemoteRun:
         become_runner = f'echo $$ >{self.folder}/pid && [ ! -e {self.folder}/stop ] && exec "$@"'
         log = shlex.quote(transcript)
         last_words = f"""grep -a -e '^[^{{]' -e '^{{"type":"agent_settled"' {log} | tail -n {LAST_LINES}"""
+        # grep's 1 means that the file is there. The model may have deleted it, or killed the runner.
+        unbegun = f"""grep -aq '{{"type":"' {log}; [ $? = 1 ] && [ $status -lt 128 ] && echo {NEVER_BEGAN}"""
         return (
             f"{shlex.join(['sh', '-c', become_runner, 'sh', *argv])} <{shlex.quote(stdin)} >{log} 2>&1; status=$?; "
-            f"rm -f {self.folder}/pid; [ $status = 0 ] || {last_words}; exit $status"
+            f"rm -f {self.folder}/pid; [ $status = 0 ] || {{ {last_words}; {unbegun}; }}; exit $status"
         )
 
     def stop_command(self) -> str:
