@@ -1,3 +1,7 @@
+/** The keys that this process knows: where it learns them, and how it hides them in text. */
+
+import { readConfigFile } from "../config/config-file.ts";
+import { inAgentDir } from "../config/paths.ts";
 import { credentialsIn, looksRandom } from "./credentials.ts";
 import { KeyFinder, replaceFound } from "./finder.ts";
 
@@ -59,4 +63,38 @@ export function hideKeysIn<Value>(value: Value): Value {
   const hidden = fields.map(([name, field]) => [redact(name), hideKeysIn(field)]);
   if (hidden.every(([name, field], at) => name === fields[at]?.[0] && field === fields[at]?.[1])) return value;
   return Array.isArray(value) ? (hidden.map(([, field]) => field) as Value) : Object.fromEntries(hidden);
+}
+
+const FILES = ["auth.json", "models.json", "mcp-auth.json"];
+/** pi's names for the two tokens of a login. */
+const LOGIN_TOKENS = ["access", "refresh"];
+const VARIABLE = /^(?:Bearer )?(?:\$\{?(\w+)\}?|([A-Z][A-Z\d]*(?:_[A-Z\d]+)+))$/;
+
+/** A command is not run for this, so its output is known only once it is the key in use. */
+function keepValue(name: string, written: string, file: string): void {
+  const [, referenced, bare] = VARIABLE.exec(written) ?? [];
+  const variable = referenced ?? bare;
+  const value = variable ? process.env[variable] : (process.env[written] ?? written);
+  if (!value || written.startsWith("!")) return;
+  for (const credential of credentialsIn(LOGIN_TOKENS.includes(name) ? "token" : name, value)) {
+    keepSecret(credential, variable ? `$${variable}` : `${name} in ${file}`);
+  }
+}
+
+function keepAllIn(value: unknown, name: string, file: string): void {
+  if (typeof value === "string") keepValue(name, value, file);
+  else if (value && typeof value === "object") {
+    for (const [key, inner] of Object.entries(value)) keepAllIn(inner, Array.isArray(value) ? name : key, file);
+  }
+}
+
+/** The model can read every key in the agent folder, and not only the one in use. */
+export function keepConfiguredKeys(): void {
+  for (const file of FILES) {
+    try {
+      keepAllIn(readConfigFile(inAgentDir(file)), "", file);
+    } catch {
+      // A run that uses the file says what is wrong with it.
+    }
+  }
 }

@@ -1,7 +1,10 @@
 /** Reads `mcp.json`, in the newer pi's format with two additions: `"type": "sse"` and `"required"`. */
+
+import { exec } from "node:child_process";
 import { readFileSync } from "node:fs";
+import { promisify } from "node:util";
 import { readConfigFile } from "../config/config-file.ts";
-import { keepEntrySecret } from "../keys/mcp-entries.ts";
+import { keepEntrySecret, keepValueSecret } from "../keys/mcp-entries.ts";
 import { warn } from "../output/streams.ts";
 import { messageOf } from "../util/errors.ts";
 
@@ -177,4 +180,45 @@ export function isHidden({ exposure, toolExposure = {} }: ServerEntry, tool: str
   const rules = Object.entries(toolExposure);
   const rule = rules.find(([name]) => name === tool) ?? rules.find(([pattern]) => matches(pattern, tool));
   return (rule?.[1] ?? exposure) === "hidden";
+}
+
+const COMMAND_TIMEOUT_MS = 10_000;
+const REFERENCE = /\$(?:([$!])|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})/g;
+
+async function outputOf(command: string, name: string, signal: AbortSignal): Promise<string> {
+  const running = promisify(exec)(command, { timeout: COMMAND_TIMEOUT_MS, killSignal: "SIGKILL", signal });
+  running.child.stdin?.end();
+  const output = await running.then(
+    ({ stdout }) => stdout.trim(),
+    () => "",
+  );
+  if (!output) throw new Error(`the command for ${name} failed or printed nothing`);
+  return output;
+}
+
+const withVariables = (template: string, name: string): string =>
+  template.replace(REFERENCE, (_reference, escaped?: string, bare?: string, braced?: string) => {
+    if (escaped) return escaped;
+    const variable = bare ?? braced ?? "";
+    const value = process.env[variable];
+    if (!value) throw new Error(`${name} needs the variable ${variable}, which is not set`);
+    keepValueSecret(variable, value, "the environment");
+    return value;
+  });
+
+/** A value is `!command`, or a text with `$NAME` and `${NAME}` in it, where `$$` and `$!` stand for `$` and `!`. */
+export async function resolveValues(
+  server: string,
+  templates: Record<string, string> = {},
+  signal: AbortSignal,
+): Promise<Record<string, string>> {
+  const values: Record<string, string> = {};
+  for (const [name, template] of Object.entries(templates)) {
+    const value = template.startsWith("!")
+      ? await outputOf(template.slice(1), name, signal)
+      : withVariables(template, name);
+    keepValueSecret(name, value, `MCP server ${server}`);
+    values[name] = value;
+  }
+  return values;
 }

@@ -9,7 +9,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { within } from "../util/async.ts";
-import type { Watcher } from "./watcher.ts";
+import type { Watcher } from "./connection.ts";
 
 const FAREWELL_MS = 500;
 

@@ -15,11 +15,10 @@ import { redactError } from "../keys/secrets.ts";
 import { warn } from "../output/streams.ts";
 import { messageOf } from "../util/errors.ts";
 import { oneLine } from "../util/text.ts";
-import { isHidden, isStdio, type ServerConfig, STATELESS_PROTOCOL } from "./config.ts";
+import { isHidden, isStdio, resolveValues, type ServerConfig, STATELESS_PROTOCOL } from "./config.ts";
 import { type CallOptions, Connection, type ConnectionSetup } from "./connection.ts";
 import { httpTransport } from "./http.ts";
 import { StdioTransport } from "./stdio.ts";
-import { resolveValues } from "./values.ts";
 
 export interface ServerListener {
   onLost(reason: string): void;

@@ -15,7 +15,7 @@ import {
 import { taskEnvironment } from "../config/task-environment.ts";
 import { redact } from "../keys/secrets.ts";
 import { within } from "../util/async.ts";
-import type { Watcher } from "./watcher.ts";
+import type { Watcher } from "./connection.ts";
 
 export interface Program {
   command: string;

@@ -1,10 +1,10 @@
+import { existsSync, lstatSync, readdirSync, statSync } from "node:fs";
 import { lookalike, namedPath } from "../config/named-path.ts";
 import type { Emit } from "../shapes/events.ts";
 import type { ToolDefinition, ToolSettings } from "../shapes/types.ts";
 import { prepareArguments } from "./arguments.ts";
 import { safeBash } from "./bash.ts";
-import { safeEdit, safeRead, safeWrite } from "./files.ts";
-import { safeFind, safeGrep, safeLs } from "./search.ts";
+import { refuseSpecialFile, safeEdit, safeRead, safeWrite } from "./files.ts";
 
 type Execute = ToolDefinition["execute"];
 type OnPath = (path: string, settings: ToolSettings) => unknown;
@@ -44,6 +44,43 @@ function reading(tool: OnPath, setup: ToolSetup): Execute {
     return { ...result, content: [...result.content, { type: "text", text }] };
   };
 }
+
+/** grep, find and ls get the path as their working folder, which is the one path that pi does not respell. */
+function inPlace(tool: { execute: unknown }): Execute {
+  return (id, params, signal, onUpdate) => {
+    const { limit, context } = params as { limit?: number; context?: number };
+    // To pi 0.73.1 a limit of 0 means all to find, and an empty folder to ls.
+    const counts = {
+      limit: limit === undefined ? limit : Math.max(1, Math.floor(limit)),
+      context: context && Math.floor(context),
+    };
+    // pi 1.11.0 would take the working folder from the call's context.
+    return (tool.execute as Execute)(
+      id,
+      { ...(params as object), ...counts, path: "." },
+      signal,
+      onUpdate,
+      undefined as never,
+    );
+  };
+}
+
+function safeGrep(path: string, { pi }: ToolSettings): Execute {
+  refuseSpecialFile(path);
+  return inPlace(pi.createGrepToolDefinition(path));
+}
+
+const safeFind = (path: string, { pi }: ToolSettings): Execute => inPlace(pi.createFindToolDefinition(path));
+
+/** pi leaves out what it cannot `stat`, such as a link whose target is gone. */
+const LISTING = {
+  exists: existsSync,
+  stat: (path: string) => (existsSync(path) ? statSync(path) : lstatSync(path)),
+  readdir: (path: string) => readdirSync(path),
+};
+
+const safeLs = (path: string, { pi }: ToolSettings): Execute =>
+  inPlace(pi.createLsToolDefinition(path, { operations: LISTING }));
 
 const SAFE_TOOLS = new Map<string, (setup: ToolSetup) => unknown>([
   ["bash", (setup) => safeBash({ ...setup, leaveAfter: setup.bashTimeout })],

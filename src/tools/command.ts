@@ -1,17 +1,42 @@
+/** Runs one command, and follows it until it ends or is left running. */
+
 import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, openSync } from "node:fs";
+import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { devNull } from "node:os";
 import type { Readable } from "node:stream";
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import { Tail } from "../output/command-log.ts";
 import { toTimerMs, within } from "../util/async.ts";
-import { hasProcessFrom } from "./background.ts";
-import { firstToBeKilled } from "./memory-rank.ts";
 import { type OutputPipe, OutputPipes } from "./output-pipe.ts";
-import { kill } from "./processes.ts";
+import { hasProcessFrom, kill } from "./processes.ts";
 import { relayToLog } from "./relay.ts";
 import { portsOf, running } from "./running.ts";
+
+/** When memory runs out, Linux kills the largest process. Among many small jobs that would be the runner. */
+const ADJUSTMENT = "/proc/self/oom_score_adj";
+const HIGHEST = "1000";
+
+/** Returns the value that it had, unless the system has none or keeps it from us. */
+function adjust(value: string): string | undefined {
+  try {
+    const before = readFileSync(ADJUSTMENT, "utf8");
+    writeFileSync(ADJUSTMENT, value);
+    return before;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Has the process that `spawn` starts inherit the highest rank. Set afterwards, it would miss its first children. */
+function firstToBeKilled<Child>(spawn: () => Child): Child {
+  const own = adjust(HIGHEST);
+  try {
+    return spawn();
+  } finally {
+    if (own) adjust(own);
+  }
+}
 
 export { stopCommands } from "./running.ts";
 

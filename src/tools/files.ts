@@ -11,8 +11,7 @@ import type { PiTools, ToolSettings } from "../shapes/types.ts";
 import { messageOf } from "../util/errors.ts";
 import { utf8Chunks, wideEncodingOf } from "../util/file-lines.ts";
 import { MEGABYTE } from "../util/text.ts";
-import { applyEditsExactly, type Edit, matchesExactlyOnce } from "./exact-edit.ts";
-import { type Excerpt, excerptFor } from "./excerpt.ts";
+import { applyEditsExactly, type Edit, type Excerpt, excerptFor, matchesExactlyOnce } from "./exact-edit.ts";
 import { writeOrLeave } from "./write-file.ts";
 
 export type Execute<Name extends string> =

@@ -1,8 +1,6 @@
 /** The commands that have not exited, and how each is stopped. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { listeningPorts } from "./listeners.ts";
-import { foregroundOf } from "./process-tree.ts";
-import { canListProcesses, kill, listProcesses } from "./processes.ts";
+import { canListProcesses, foregroundOf, kill, listeningPorts, listProcesses } from "./processes.ts";
 
 export interface LeftCommand {
   pid: number;

@@ -1,7 +1,37 @@
 /** Tells a call that would write one of our markers into a file from one that looks for it, or takes it out. */
-import { basename } from "node:path";
-import { type Marker, markersIn } from "./markers.ts";
+import { statSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
+import { basename, dirname, resolve } from "node:path";
 import { isFileName, type SimpleCommand, simpleCommandsOf } from "./shell-syntax.ts";
+
+export interface Marker {
+  text: string;
+  index: number;
+  path: string;
+}
+
+/** The shape of a cut's marker, whatever its figures and noun. */
+const MARKER = /\[[^[\]\n]{0,80}\belided:? ([^[\]\n]{1,1024})\]/g;
+const FOLDER = /^(\/.*)?\/pi-[A-Za-z0-9]{6}(?=\/|$)/;
+const TEMPORARY_FOLDER = /\/(tmp|temp|shm|T)$/;
+
+/** An earlier run's folder may be gone, or lie under another TMPDIR, where only its private mode tells it apart. */
+function isOurs(folder: string): boolean {
+  const parent = dirname(folder);
+  if (TEMPORARY_FOLDER.test(parent) || [resolve(tmpdir()), homedir()].includes(parent)) return true;
+  try {
+    return (statSync(folder).mode & 0o777) === 0o700;
+  } catch {
+    return false;
+  }
+}
+
+const markersIn = (text: string): Marker[] =>
+  [...text.matchAll(MARKER)].flatMap(({ 0: marker, 1: named = "", index }) => {
+    const path = named.trim();
+    const folder = FOLDER.exec(path)?.[0];
+    return folder && isOurs(folder) ? { text: marker, index, path } : [];
+  });
 
 /** What pi's tools, and the usual ones of extensions and MCP servers, call the text that they put in a file. */
 const NEW_TEXT = /^(contents?|(new|file|insert)_?(text|str|string|content))$/i;

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { seeded } from "../../scripts/scripted/samples.ts";
-import { Repeats } from "../../src/tools/repeats.ts";
+import { Repeats } from "../../src/tools/loop-guard.ts";
 import { bash, call, scenario, TASK } from "../support/sandbox.ts";
 import { expectCompleted, expectLimit, expectPaired, interventions, toldIn } from "./support/endings.ts";
 import { pidIn } from "./support/processes.ts";

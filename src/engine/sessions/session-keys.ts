@@ -1,6 +1,6 @@
 import type { SessionManager } from "@mariozechner/pi-coding-agent";
-import { keepConfiguredKeys } from "../../keys/configured.ts";
 import { hasPlaceholders, noteRecipient, restoreKeys } from "../../keys/placeholders.ts";
+import { keepConfiguredKeys } from "../../keys/secrets.ts";
 import type { Api, Model } from "../../shapes/types.ts";
 import type { Models } from "../pi.ts";
 
