@@ -15,6 +15,7 @@ import { chooseReplayModel } from "./models/replay-model.ts";
 import { ownSessions } from "./patched/extension-calls.ts";
 import type { Pi, Services } from "./pi.ts";
 import type { RunningEngine, SessionListener } from "./port.ts";
+import { restoreEarlyResults } from "./sessions/early-results.ts";
 import { openSession } from "./sessions/open-session.ts";
 import { prepareKeys } from "./sessions/session-keys.ts";
 import { placeOf } from "./sessions/session-place.ts";
@@ -49,8 +50,10 @@ function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): C
         `No model is available: give --base-url, set a provider's API key, or describe your server in ${inAgentDir("models.json")}`,
       );
     }
-    if (await prepareKeys(model, models, sessionManager))
+    const hasKeysBack = await prepareKeys(model, models, sessionManager);
+    if (restoreEarlyResults(sessionManager) || hasKeysBack) {
       agent.state.messages = sessionManager.buildSessionContext().messages;
+    }
     if (created.modelFallbackMessage) warn(created.modelFallbackMessage);
     if (!choice.model) warnOfUnknownDefault(model, services);
     return { ...created, services: services as Services & AgentSessionServices, diagnostics: [] };

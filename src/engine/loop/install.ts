@@ -9,6 +9,7 @@ import type {
   ToolDefinition,
 } from "../../shapes/types.ts";
 import type { CallOptions, Hooks } from "../port.ts";
+import { savingEarly } from "../sessions/early-results.ts";
 import { internalsOf, wrap } from "./internals.ts";
 
 type LoopStream = Awaited<ReturnType<StreamFn>>;
@@ -66,9 +67,10 @@ export function installInLoop(session: AgentSession, hooks: Hooks): (options: Ca
     if (!aborted) hooks.onCrash(error);
     return handle(error, aborted);
   });
-  const complete = completingAgentEnd();
+  const [complete, saveEarly] = [completingAgentEnd(), savingEarly(session)];
   wrap(agent, "processEvents", (process) => (event) => {
     hooks.beforeEvent(event);
+    saveEarly(event);
     return process(complete(event));
   });
   wrap(agent, "createLoopConfig", (create) => (options) => ({
