@@ -9,6 +9,7 @@ import type {
   AgentTool,
   Api,
   AssistantMessageEvent,
+  CompactionReason,
   CompactionResult,
   Context,
   FileLists,
@@ -161,7 +162,7 @@ export type Summary = Pick<Compaction, "summary" | "details" | "usage">;
 export const CANCELLED = "Compaction cancelled";
 
 export interface CompactionJob {
-  reason: "manual" | "threshold" | "overflow";
+  reason: CompactionReason;
   tokens: number;
   ceiling: number;
   instructions: string | undefined;

@@ -1,9 +1,5 @@
 /** Builds pi's session from a command line, as pi's own `main` does for print mode. */
-import type {
-  AgentSessionRuntime,
-  AgentSessionServices,
-  CreateAgentSessionRuntimeFactory,
-} from "@mariozechner/pi-coding-agent";
+
 import { type CommandLine, isWholeReplay } from "../config/command-line.ts";
 import { inAgentDir } from "../config/paths.ts";
 import { warn } from "../output/streams.ts";
@@ -13,7 +9,7 @@ import { chooseModel, warnOfUnknownDefault } from "./models/model-choice.ts";
 import { chooseOwnServer } from "./models/own-server.ts";
 import { chooseReplayModel } from "./models/replay-model.ts";
 import { ownSessions } from "./patched/extension-calls.ts";
-import type { Pi, Services } from "./pi.ts";
+import type { Pi, Runtime, Services, SessionStart } from "./pi.ts";
 import type { RunningEngine, SessionListener } from "./port.ts";
 import { restoreEarlyResults } from "./sessions/early-results.ts";
 import { openSession } from "./sessions/open-session.ts";
@@ -24,9 +20,10 @@ import { checkServices, createServices, START_FOLDER } from "./startup/services.
 import { checkToolChoice, toolChoice } from "./startup/tool-choice.ts";
 import { holdApprovalTo, trustsProject } from "./startup/trust.ts";
 
-function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): CreateAgentSessionRuntimeFactory {
+function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): (start: SessionStart) => Promise<never> {
   const { flags } = commandLine;
-  return async ({ cwd, sessionManager, sessionStartEvent }) => {
+  return async (start) => {
+    const { cwd, sessionManager } = start;
     ownSessions.add(sessionManager);
     const services = await createServices(pi, commandLine, cwd);
     const { models } = services;
@@ -42,7 +39,7 @@ function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): C
     }
     const customTools = await ownTools(mcpHost(pi, commandLine, services));
     const tools = toolChoice(flags, customTools);
-    const created = await pi.createSession({ ...choice, ...tools, services, sessionManager, sessionStartEvent });
+    const created = await pi.createSession({ ...start, ...choice, ...tools, services });
     const { model, agent } = created.session;
     checkToolChoice(created.session, flags, customTools);
     if (!model || !models.all().some(({ provider }) => provider === model.provider)) {
@@ -56,11 +53,12 @@ function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): C
     }
     if (created.modelFallbackMessage) warn(created.modelFallbackMessage);
     if (!choice.model) warnOfUnknownDefault(model, services);
-    return { ...created, services: services as Services & AgentSessionServices, diagnostics: [] };
+    // Unchecked: the runtime gets back what its own release made, and the types here stand for either.
+    return { ...created, services, diagnostics: [] } as never;
   };
 }
 
-async function createRuntime(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): Promise<AgentSessionRuntime> {
+async function createRuntime(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): Promise<Runtime> {
   const { name } = commandLine.flags;
   if (name?.trim() === "") throw new UsageError("--name must not be empty");
   try {
@@ -76,7 +74,7 @@ async function createRuntime(pi: Pi, commandLine: CommandLine, ownTools: OwnTool
 }
 
 /** Gives extensions the same session actions as pi's print mode. */
-function bindExtensions(runtime: AgentSessionRuntime, json: boolean, waitForIdle: () => Promise<void>): Promise<void> {
+function bindExtensions(runtime: Runtime, json: boolean, waitForIdle: () => Promise<void>): Promise<void> {
   const { session } = runtime;
   return session.bindExtensions({
     ...{ mode: json ? "json" : "print" },
@@ -102,8 +100,8 @@ export async function startRuntime(
   const startExtensions = (): Promise<void> =>
     bindExtensions(runtime, commandLine.flags.mode === "json", () => listener.idle());
   function openPort(): void {
-    const services = runtime.services as Services & AgentSessionServices;
-    const port = pi.openPort({ pi, session: runtime.session, services, commandLine, print: listener.emit });
+    const { models } = runtime.services as Services;
+    const port = pi.openPort({ pi, session: runtime.session, models, commandLine, print: listener.emit });
     runtime.setBeforeSessionInvalidate(() => {
       listener.onEnd();
       port.mute();

@@ -4,10 +4,10 @@ import { handlePackageCommand } from "earendil-dist/package-manager-cli.js";
 import type { PiCommands } from "../pi.ts";
 import { readUserSettings } from "../startup/settings.ts";
 import { applyProxy } from "./services.ts";
-import { forPi } from "./shapes.ts";
 
 export const commands: PiCommands = {
-  printModels: (models, search) => listModels(forPi({ getAvailable: async () => models }), search),
+  // Unchecked: pi asks for its whole registry, and calls only this.
+  printModels: (models, search) => listModels({ getAvailable: async () => models } as never, search),
   exportSession: exportFromFile,
   managePackages(argv) {
     applyProxy(readUserSettings());

@@ -1,6 +1,6 @@
-import type { Api, Model } from "@earendil-works/pi-ai";
-import { getBuiltinModels } from "@earendil-works/pi-ai/providers/all";
-import { AuthStorage, type AuthStorageBackend, FileAuthStorageBackend } from "earendil-dist/core/auth-storage.js";
+import type { AnyModel, Api, KnownProvider, Model } from "@earendil-works/pi-ai";
+import { type BuiltinProvider, getBuiltinModels } from "@earendil-works/pi-ai/providers/all";
+import { AuthStorage, FileAuthStorageBackend } from "earendil-dist/core/auth-storage.js";
 import {
   defaultModelPerProvider,
   resolveCliModel,
@@ -12,11 +12,11 @@ import { readConfigFile } from "../../config/config-file.ts";
 import { inAgentDir } from "../../config/paths.ts";
 import { keepSecret, keepSecretHeaders, keepSecretVariables } from "../../keys/secrets.ts";
 import { warn } from "../../output/streams.ts";
+import type { ThinkingLevel } from "../../shapes/types.ts";
 import { wrap } from "../loop/internals.ts";
 import { savedBeforeExit } from "../models/logins.ts";
 import { readModelsFile } from "../models/models-file.ts";
 import type { Models } from "../pi.ts";
-import { forPi, forPort } from "./shapes.ts";
 
 const readText = (name: string): string => JSON.stringify(readConfigFile(inAgentDir(name)) ?? {});
 
@@ -24,10 +24,10 @@ const readText = (name: string): string => JSON.stringify(readConfigFile(inAgent
 function loadAuth(): AuthStorage {
   const locking = new FileAuthStorageBackend();
   let text = readText("auth.json");
-  const backend: Partial<AuthStorageBackend> = { withLock: (read) => read(text).result };
-  const reading = AuthStorage.fromStorage(
-    forPi({ ...backend, withLockAsync: async (read: ReadAsync) => (await read(text)).result }),
-  );
+  const reading = AuthStorage.fromStorage({
+    withLock: (read) => read(text).result,
+    withLockAsync: async (read) => (await read(text)).result,
+  });
   wrap(reading, "modify", () => async (...change) => {
     const credential = await savedBeforeExit(AuthStorage.fromStorage(locking).modify(...change));
     text = readText("auth.json");
@@ -35,8 +35,6 @@ function loadAuth(): AuthStorage {
   });
   return reading;
 }
-
-type ReadAsync = (text: string) => Promise<{ result: unknown }>;
 
 /** The newer catalogues that pi has downloaded count, as in pi. None is fetched or written. */
 async function loadDownloadedModels(): Promise<InMemoryCodingAgentModelsStore> {
@@ -55,8 +53,8 @@ export async function createModelRuntime(): Promise<ModelRuntime> {
 
 /** Keys can come from a command or a refresh at any time, so they are noted as they are resolved. */
 export function notingKeys(runtime: ModelRuntime): ModelRuntime {
-  wrap(runtime, "getAuth", (resolve) => async (target: string | { provider: string }, overrides?: object) => {
-    const resolved = await resolve(forPi<Model<Api>>(target), overrides);
+  wrap(runtime, "getAuth", (resolve) => async (target: string | AnyModel, overrides?: object) => {
+    const resolved = await resolve(target as AnyModel, overrides);
     const provider = `provider ${typeof target === "string" ? target : target.provider}`;
     keepSecret(resolved?.auth.apiKey, `key of ${provider}`);
     keepSecretHeaders(sentHeaders(resolved?.auth.headers), provider);
@@ -79,31 +77,31 @@ export function modelsOf(runtime: ModelRuntime): Models {
   return {
     file: readModelsFile(),
     replyCap: Number.POSITIVE_INFINITY,
-    all: () => forPort(runtime.getModels()),
-    find: (provider, id) => forPort(runtime.getModel(provider, id)),
-    catalogued: (provider) => forPort(getBuiltinModels(forPi<never>(provider))),
-    usualModelOf: (provider) => defaultModelPerProvider[forPi<never>(provider)],
+    all: () => runtime.getModels(),
+    find: (provider, id) => runtime.getModel(provider, id),
+    catalogued: (provider: BuiltinProvider) => getBuiltinModels(provider),
+    usualModelOf: (provider: KnownProvider) => defaultModelPerProvider[provider],
     resolve({ flags }) {
       const asked = {
         cliProvider: flags.provider,
         cliModel: flags.model,
-        cliThinking: forPi<undefined>(flags.thinking),
+        cliThinking: flags.thinking as ThinkingLevel | undefined,
       };
-      return forPort(resolveCliModel({ ...asked, inlineApiKey: Boolean(flags["api-key"]), modelRuntime: runtime }));
+      return resolveCliModel({ ...asked, inlineApiKey: Boolean(flags["api-key"]), modelRuntime: runtime });
     },
     async resolveScope(patterns) {
       const { scopedModels, diagnostics } = await resolveModelScopeWithDiagnostics(patterns, runtime);
       for (const { message } of diagnostics) warn(message);
-      return forPort(scopedModels);
+      return scopedModels;
     },
-    available: async () => forPort(await runtime.getAvailable()),
-    register: (provider, config) => runtime.registerProvider(provider, forPi(config)),
+    available: async () => await runtime.getAvailable(),
+    register: (provider, config) => runtime.registerProvider(provider, config),
     setKey: (provider, key) => runtime.setRuntimeApiKey(provider, key),
     hasKey: ({ provider }) => runtime.hasConfiguredAuth(provider),
     async credentialsFor(model) {
-      const resolved = await runtime.getAuth(forPi<Model<Api>>(model)).catch(() => undefined);
+      const resolved = await runtime.getAuth(model).catch(() => undefined);
       return resolved && { apiKey: resolved.auth.apiKey, headers: sentHeaders(resolved.auth.headers) };
     },
-    dropsStaleThinking: forPort(dropsStaleThinking),
+    dropsStaleThinking: dropsStaleThinking,
   };
 }

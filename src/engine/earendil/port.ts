@@ -4,7 +4,7 @@ import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { generateSummary } from "earendil-dist/core/compaction/compaction.js";
 import * as compaction from "earendil-dist/core/compaction/utils.js";
 import type { ModelRequest } from "../../shapes/attempt.ts";
-import type { AgentMessage, AgentTool, Api, AssistantMessage, Model, SessionEntry } from "../../shapes/types.ts";
+import type { AgentMessage, Api, AssistantMessage, Model, SessionEntry } from "../../shapes/types.ts";
 import { sharedLength } from "../../util/prefix.ts";
 import { jobForPi } from "../loop/compaction.ts";
 import { adaptBuiltins, installInExtensionCalls, installInLoop } from "../loop/install.ts";
@@ -15,7 +15,6 @@ import type { CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.t
 import type { AttemptSetup } from "../requests/attempt.ts";
 import { editedEntries } from "./edited-entries.ts";
 import { printable } from "./events.ts";
-import { forPi, forPort } from "./shapes.ts";
 import { throughPi } from "./stream.ts";
 import { openingOf, type Preamble, Preambles, toPortContext, withoutOpening } from "./system-messages.ts";
 
@@ -27,17 +26,19 @@ interface OwnInternals {
 
 type Complete = (request: ModelRequest) => Promise<AssistantMessage>;
 
-/** For a summary, of which pi reads only the result. */
-const asStreamFunction = (complete: Complete): StreamFn =>
-  forPi((model: Model<Api>, context: never, options: object) => ({
-    result: () => complete({ model, context: toPortContext(context), options }),
-  }));
+const asStreamFunction =
+  (complete: Complete): StreamFn =>
+  (model, context, options = {}) =>
+    // Unchecked: of a summary's stream, pi reads only the result.
+    ({ result: () => complete({ model, context: toPortContext(context), options }) }) as never;
 
-export class EarendilPort extends SessionPort {
-  private readonly own = forPi<AgentSession>(this.session);
-  protected readonly stream: AttemptSetup["stream"] = throughPi(this.own.agent.streamFunction, () => this.setup.model);
+export class EarendilPort extends SessionPort<AgentSession> {
+  protected readonly stream: AttemptSetup["stream"] = throughPi(
+    this.session.agent.streamFunction,
+    () => this.setup.model,
+  );
   /** pi's own transform: the extensions' hooks, then the tools that they hide and a prompt that they force. */
-  private readonly transform = this.own.agent.transformContext;
+  private readonly transform = this.session.agent.transformContext;
   private readonly preambles = new Preambles();
   /** What the hooks made of the preamble for the request that is under way. */
   private hooked: Preamble | undefined;
@@ -45,16 +46,16 @@ export class EarendilPort extends SessionPort {
   private routed: Model<Api> | undefined;
   private projected: { leaf: string | null; messages: AgentMessage[] } | undefined;
 
-  constructor(setup: PortSetup) {
+  constructor(setup: PortSetup<AgentSession>) {
     super(setup);
-    this.own.subscribe((event) => {
+    this.session.subscribe((event) => {
       const printed = printable(event);
       if (printed) setup.print(printed);
     });
   }
 
   protected installHooks(hooks: Hooks): void {
-    const { session, own } = this;
+    const { session } = this;
     const internals = internalsOf<OwnInternals>(session);
     const callModel = installInLoop(session, hooks);
     installInExtensionCalls(session, { ...hooks, compact: (instructions) => this.compactForExtension(instructions) });
@@ -63,17 +64,17 @@ export class EarendilPort extends SessionPort {
     wrap(internals, "_exceedsCompactionThreshold", () => () => false);
 
     const forBranch = asStreamFunction((request) => this.complete(request));
-    own.agent.streamFunction = (model, context, options) => {
-      if (!own.agent.state.isStreaming) return forBranch(model, context, options);
-      return forPi(callModel(forPort(options)));
+    session.agent.streamFunction = (model, context, options) => {
+      if (!session.agent.state.isStreaming) return forBranch(model, context, options);
+      return callModel(options);
     };
-    wrap(own.agent, "prepareRequest", (prepare) => async (request, signal) => {
+    wrap(session.agent, "prepareRequest", (prepare) => async (request, signal) => {
       adaptBuiltins(session, hooks);
       const prepared = (await prepare?.(request, signal)) || {};
       const { context = request.context, model = request.model } = prepared;
-      [this.routed, this.hooked] = [forPort(model), undefined];
-      const tools = context.tools?.map((tool) => hooks.guardTool(forPort<AgentTool>(tool)));
-      return { ...prepared, context: { ...context, tools: forPi(tools) } };
+      [this.routed, this.hooked] = [model, undefined];
+      const tools = context.tools?.map((tool) => hooks.guardTool(tool));
+      return { ...prepared, context: { ...context, tools: tools } };
     });
     wrap(internals, "_emitExtensionEvent", (emit) => (event) => {
       if (session.hasExtensionHandlers(event.type)) return this.awaitHandlers(emit(event));
@@ -89,17 +90,17 @@ export class EarendilPort extends SessionPort {
   }
 
   get setup(): RequestSetup {
-    const { isStreaming, model } = this.own.agent.state;
+    const { isStreaming, model } = this.session.agent.state;
     const preamble = (isStreaming && this.hooked) || this.preambles.of(this.projection(), this.hooks?.systemNote());
-    return { ...preamble, model: (isStreaming && this.routed) || forPort(model) };
+    return { ...preamble, model: (isStreaming && this.routed) || model };
   }
 
   /** Entries are only ever added, so the newest one names the whole branch. */
   private projection(): AgentMessage[] {
-    const { sessionManager } = this.own;
+    const { sessionManager } = this.session;
     const leaf = sessionManager.getLeafId();
     if (this.projected?.leaf !== leaf) {
-      this.projected = { leaf, messages: forPort(sessionManager.buildSessionProjection().messages) };
+      this.projected = { leaf, messages: sessionManager.buildSessionProjection().messages };
     }
     return this.projected.messages;
   }
@@ -109,7 +110,7 @@ export class EarendilPort extends SessionPort {
   }
 
   protected entries(): SessionEntry[] {
-    return editedEntries(this.own.sessionManager.getBranch());
+    return editedEntries(this.session.sessionManager.getBranch());
   }
 
   protected override savedPreamble(): Preamble {
@@ -117,12 +118,13 @@ export class EarendilPort extends SessionPort {
   }
 
   loopEnded(): Promise<void> {
-    return this.own.isStreaming ? this.own.waitForIdle() : this.own.agent.waitForIdle();
+    return this.session.isStreaming ? this.session.waitForIdle() : this.session.agent.waitForIdle();
   }
 
   async runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> {
     const opening = openingOf(this.projection());
-    const whole = forPort<AgentMessage[]>(await this.transform?.(forPi(opening ? [opening, ...messages] : messages)));
+    const given = opening ? [opening, ...messages] : messages;
+    const whole = (await this.transform?.(given)) ?? given;
     this.hooked = this.preambles.of(whole, this.hooks.systemNote());
     const rest = withoutOpening(whole);
     return rest.length === messages.length && sharedLength(rest, messages) === rest.length ? messages : rest;
@@ -130,14 +132,14 @@ export class EarendilPort extends SessionPort {
 
   protected compactionJob(job: CompactionJob): object {
     const entryIdOf = (firstKept: AgentMessage | undefined): string | undefined =>
-      this.own.sessionManager
+      this.session.sessionManager
         .buildSessionProjection()
-        .entries.findLast(({ messages }) => messages.includes(forPi(firstKept)))?.sourceEntry.id;
-    return jobForPi(job, forPort(compaction), entryIdOf);
+        .entries.findLast(({ messages }) => firstKept && messages.includes(firstKept))?.sourceEntry.id;
+    return jobForPi(job, compaction, entryIdOf);
   }
 
   conversationText(messages: AgentMessage[]): string {
-    return compaction.serializeConversation(forPi(this.toLlm(messages)));
+    return compaction.serializeConversation(this.toLlm(messages));
   }
 
   /** summary-hooks.patch reads `fit`. */
@@ -145,21 +147,10 @@ export class EarendilPort extends SessionPort {
     const { messages, model, thinkingLevel, previousSummary, instructions, fit } = order;
     const stream = Object.assign(asStreamFunction(complete), { fit });
     const none = undefined;
-    return generateSummary(
-      forPi(messages),
-      forPi(model),
-      0,
-      none,
-      none,
-      none,
-      instructions,
-      previousSummary,
-      thinkingLevel,
-      stream,
-    );
+    return generateSummary(messages, model, 0, none, none, none, instructions, previousSummary, thinkingLevel, stream);
   }
 
   abort(): void {
-    void this.own.abort();
+    void this.session.abort();
   }
 }

@@ -12,7 +12,6 @@ import { readProjectSettings, readUserSettings, type Settings, settingsInMemory 
 import { approvalOf, projectFiles, trustedSettings, trustsProject, warnOfUntrusted } from "../startup/trust.ts";
 import { builtInExtensions } from "./built-ins.ts";
 import { createModelRuntime, modelsOf } from "./models.ts";
-import { forPi, forPort } from "./shapes.ts";
 
 /** The variables win over the setting. */
 export function applyProxy({ httpProxy }: Settings): void {
@@ -67,7 +66,7 @@ export async function createServices({ commandLine, cwd, resources }: ServiceSet
     extensionFlagValues: commandLine.extensionFlags,
     resourceLoaderReloadOptions: isOpen ? { resolveProjectTrust } : undefined,
     resourceLoaderOptions: {
-      ...forPi<object>(resources),
+      ...resources,
       extensionFactories: await builtInExtensions(commandLine, cwd, [user, trustedSettings(commandLine, cwd)]),
     },
   });
@@ -75,5 +74,5 @@ export async function createServices({ commandLine, cwd, resources }: ServiceSet
   const modelsError = services.modelRuntime.getError();
   if (modelsError) throw new Error(modelsError);
   for (const { path, warning } of services.resourceLoader.getExtensions().warnings ?? []) warn(`${path}: ${warning}`);
-  return forPort({ ...services, models: modelsOf(services.modelRuntime) });
+  return { ...services, models: modelsOf(services.modelRuntime) };
 }

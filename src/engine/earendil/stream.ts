@@ -5,7 +5,6 @@ import { clampMaxTokensToContext } from "@earendil-works/pi-ai/api/simple-option
 import { warn } from "../../output/streams.ts";
 import { markIncomplete } from "../../shapes/incomplete-arguments.ts";
 import type { AttemptSetup } from "../requests/attempt.ts";
-import { forPi, forPort } from "./shapes.ts";
 import { toTranscript } from "./system-messages.ts";
 
 /** pi lowers the reply limit by its own estimate, down to one token. That holds only while it leaves this many. */
@@ -35,8 +34,8 @@ async function* withFacts(events: AsyncIterable<AssistantMessageEvent>): AsyncIt
 
 /** `configured` gives the model before we fitted it to a request. */
 export function throughPi(stream: StreamFn, configured: () => { maxTokens: number }): AttemptSetup["stream"] {
-  return async (portModel, context, options) => {
-    const [model, transcript] = [forPi<Model<Api>>(portModel), toTranscript(context)];
+  return async (model: Model<Api>, context, options) => {
+    const transcript = toTranscript(context);
     if ((model.samplingParams || model.samplingParamsByThinkingLevel) && !SAMPLED_APIS.includes(model.api)) {
       const name = `${model.provider}/${model.id}`;
       warn(`ignoring the samplingParams of ${name}, as pi does for ${model.api}; --sampling works with any API`);
@@ -44,7 +43,7 @@ export function throughPi(stream: StreamFn, configured: () => { maxTokens: numbe
     // pi leaves the model's own limit unsaid, and pi-messages sends the options as they are.
     const isUnsaid = model.api === "pi-messages" && options.maxTokens === configured().maxTokens;
     const given = isUnsaid ? { ...options, maxTokens: undefined } : options;
-    const events = await stream(withLimitRule(model, transcript, options.maxTokens), transcript, forPi(given));
-    return forPort<AsyncIterable<never>>(withFacts(events));
+    const events = await stream(withLimitRule(model, transcript, options.maxTokens), transcript, given);
+    return withFacts(events);
   };
 }

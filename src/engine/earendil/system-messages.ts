@@ -5,14 +5,12 @@
 import {
   getCurrentSystemMessage,
   getSystemMessageText,
-  type Message,
   normalizeContext,
   type SystemMessage,
   type TranscriptContext,
 } from "@earendil-works/pi-ai";
 import type { Context } from "../../shapes/types.ts";
 import { sharedLength } from "../../util/prefix.ts";
-import { forPi, forPort } from "./shapes.ts";
 
 type AnyMessage = { role: string };
 
@@ -53,7 +51,7 @@ export class Preambles {
     ]);
     const preamble = {
       systemPrompt: current ? getSystemMessageText(current) : "",
-      tools: forPort<Preamble["tools"]>([...(current?.toolsAdded ?? [])]),
+      tools: [...(current?.toolsAdded ?? [])],
     };
     origins.set(preamble.tools, { systemPrompt: preamble.systemPrompt, opening });
     this.latest = { sources, note, preamble };
@@ -63,14 +61,14 @@ export class Preambles {
 
 export const toPortContext = ({ messages }: TranscriptContext): Context => ({
   ...new Preambles().of(messages),
-  messages: forPort(withoutOpening(messages)),
+  messages: withoutOpening(messages),
 });
 
 export function toTranscript(context: Context): TranscriptContext {
-  const messages = forPi<Message[]>(context.messages);
+  const messages = context.messages;
   const origin = context.tools && origins.get(context.tools);
   if (!origin || origin.systemPrompt !== context.systemPrompt) {
-    return normalizeContext({ ...forPi<object>(context), messages: messages.filter((message) => !isSystem(message)) });
+    return normalizeContext({ ...context, messages: messages.filter((message) => !isSystem(message)) });
   }
   return normalizeContext({ messages: origin.opening ? [origin.opening, ...messages] : messages });
 }

@@ -1,7 +1,6 @@
 /** Joins the sessions, registries and requests that extensions make to the runner, over either pi. */
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import type { AgentSession } from "@mariozechner/pi-coding-agent";
 import type { CommandLine } from "../../config/command-line.ts";
 import type { Api, Model } from "../../shapes/types.ts";
 import { loadPi } from "../load.ts";
@@ -9,7 +8,7 @@ import { wrap } from "../loop/internals.ts";
 import { PROVIDER as BASE_URL } from "../models/own-server.ts";
 import { answerWith, ownSessions } from "../patched/extension-calls.ts";
 import { fileClaim } from "../patched/session-files.ts";
-import type { Models, Pi } from "../pi.ts";
+import type { Models, Pi, Session } from "../pi.ts";
 import { START_FOLDER } from "../startup/services.ts";
 import { trustsProject } from "../startup/trust.ts";
 import type { ExtensionHost } from "./host.ts";
@@ -25,12 +24,12 @@ function shareServer(models: Models, model: Model<Api>, apiKey: string | undefin
   return apiKey ? models.setKey(model.provider, apiKey) : undefined;
 }
 
-function adopt(pi: Pi, session: AgentSession, models: Models, commandLine: CommandLine, host: ExtensionHost): void {
+function adopt(pi: Pi, session: Session, models: Models, commandLine: CommandLine, host: ExtensionHost): void {
   // Such requests would pass by the budgets and the totals.
   Object.assign(session.settingsManager, { getCacheWarmingMode: () => "off" });
   // The extension hears every update, as from pi.
   const options = { ...commandLine.options, updates: "all" as const };
-  const setup = { pi, session, services: { models }, commandLine: { ...commandLine, options } };
+  const setup = { pi, session, models, commandLine: { ...commandLine, options } };
   const release = host.adopt(session.sessionId, (print) => pi.openPort({ ...setup, print }));
   wrap(session, "dispose", (dispose) => () => {
     release();
@@ -41,7 +40,7 @@ function adopt(pi: Pi, session: AgentSession, models: Models, commandLine: Comma
 export async function serveExtensions(engine: string, commandLine: CommandLine, host: ExtensionHost): Promise<void> {
   const pi = await loadPi(engine);
   const registries = new WeakMap<object, Models>();
-  let own: AgentSession | undefined;
+  let own: Session | undefined;
   const runsModel = (): Model<Api> | undefined => own?.model ?? host.inherited.model;
   /** The key goes with the model that the run began on, whichever an extension has moved it to since. */
   let keyed = host.inherited;
@@ -52,7 +51,7 @@ export async function serveExtensions(engine: string, commandLine: CommandLine, 
     return models;
   }
 
-  function follow(session: AgentSession): void {
+  function follow(session: Session): void {
     const apiKey = commandLine.flags["api-key"];
     if (!own && (apiKey || !keyed.model)) keyed = { model: session.model, apiKey };
     own = session;

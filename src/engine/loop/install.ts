@@ -1,23 +1,22 @@
 /** Installs our hooks at the seams that both releases of pi have. Each seam is wrapped once. */
-import type { StreamFn } from "@mariozechner/pi-agent-core";
-import type { AgentSession } from "@mariozechner/pi-coding-agent";
+
+import type { Note } from "../../config/command-line.ts";
 import type {
   AgentEvent,
   AgentMessage,
   AssistantMessage,
   AssistantMessageEvent,
+  SimpleStreamOptions,
   ToolDefinition,
 } from "../../shapes/types.ts";
+import type { Session } from "../pi.ts";
 import type { CallOptions, Hooks } from "../port.ts";
 import { savingEarly } from "../sessions/early-results.ts";
 import { internalsOf, wrap } from "./internals.ts";
 
-type LoopStream = Awaited<ReturnType<StreamFn>>;
-
 const adapted = new WeakSet<ToolDefinition>();
 
-/** pi wants its EventStream, but uses only iteration and `result`. */
-function asLoopStream(events: AsyncIterable<AssistantMessageEvent>): LoopStream {
+function asLoopStream(events: AsyncIterable<AssistantMessageEvent>): never {
   const iterator = events[Symbol.asyncIterator]();
   let final: AssistantMessage | undefined;
   const next = async (): Promise<IteratorResult<AssistantMessageEvent>> => {
@@ -26,11 +25,12 @@ function asLoopStream(events: AsyncIterable<AssistantMessageEvent>): LoopStream 
     if (step.value?.type === "error") final = step.value.error;
     return step;
   };
-  return { [Symbol.asyncIterator]: () => ({ next }), result: async () => final } as unknown as LoopStream;
+  // Unchecked: each pi wants a class of its own, but uses only iteration and `result`.
+  return { [Symbol.asyncIterator]: () => ({ next }), result: async () => final } as never;
 }
 
 /** Call it before tools can run. A reload makes new ones. */
-export function adaptBuiltins(session: AgentSession, hooks: Hooks): void {
+export function adaptBuiltins(session: Session, hooks: Hooks): void {
   for (const definition of internalsOf(session)._baseToolDefinitions.values()) {
     if (!adapted.has(definition)) hooks.adaptBuiltin(definition);
     adapted.add(definition);
@@ -56,7 +56,7 @@ function completingAgentEnd(): (event: AgentEvent) => AgentEvent {
 }
 
 /** Returns the function that is to answer the loop's requests. */
-export function installInLoop(session: AgentSession, hooks: Hooks): (options: CallOptions) => Promise<LoopStream> {
+export function installInLoop(session: Session, hooks: Hooks): (options?: SimpleStreamOptions) => Promise<never> {
   const { agent } = internalsOf(session);
   // Ours takes the place of pi's transform, and runs inside the model call, since each attempt needs it.
   session.agent.transformContext = undefined;
@@ -77,23 +77,15 @@ export function installInLoop(session: AgentSession, hooks: Hooks): (options: Ca
     ...create(options),
     shouldStopAfterTurn: ({ toolResults }) => hooks.afterTurn(toolResults.length > 0),
   }));
-  return async (options) => asLoopStream(await hooks.callModel(options));
+  return async (options) => asLoopStream(await hooks.callModel(options as CallOptions));
 }
 
-export function installInExtensionCalls(session: AgentSession, hooks: Hooks): void {
-  wrap(
-    session,
-    "prompt",
-    (prompt) =>
-      (...args) =>
-        hooks.start(() => prompt(...args)),
-  );
+export function installInExtensionCalls(session: Session, hooks: Hooks): void {
+  wrap(session, "prompt", (prompt) => (text: string, options?: object) => hooks.start(() => prompt(text, options)));
   wrap(
     session,
     "sendCustomMessage",
-    (send) =>
-      (...args) =>
-        hooks.start(() => send(...args)),
+    (send) => (message: Note & { display: boolean }, options?: object) => hooks.start(() => send(message, options)),
   );
   session.compact = hooks.compact;
   wrap(session, "getContextUsage", (getUsage) => () => {

@@ -1,7 +1,7 @@
 /** The private members that we rely on in both releases of pi. */
-import type { AgentLoopConfig } from "@mariozechner/pi-agent-core";
-import type { AgentSession } from "@mariozechner/pi-coding-agent";
+
 import type { AgentEvent, ToolDefinition } from "../../shapes/types.ts";
+import type { Session } from "../pi.ts";
 import type { Compaction } from "../port.ts";
 
 export interface SessionInternals {
@@ -10,14 +10,15 @@ export interface SessionInternals {
   _emitExtensionEvent(event: AgentEvent): Promise<void>;
   _baseToolDefinitions: Map<string, ToolDefinition>;
   agent: {
-    createLoopConfig(options?: object): AgentLoopConfig;
+    createLoopConfig(options?: object): { shouldStopAfterTurn?(turn: { toolResults: unknown[] }): Promise<boolean> };
     handleRunFailure(error: unknown, aborted: boolean): Promise<void>;
     processEvents(event: AgentEvent): Promise<void>;
   };
 }
 
-export const internalsOf = <More = unknown>(session: object | AgentSession): SessionInternals & More =>
-  session as SessionInternals & More;
+export const internalsOf = <More = unknown>(session: Session): SessionInternals & More =>
+  // Unchecked: pi's types leave private members untyped. `wrap` fails for a method that is gone.
+  session as unknown as SessionInternals & More;
 
 /** Puts `wrapper` in a method's place. A method that a later pi lacks fails here, and not in mid-run. */
 export function wrap<Owner, Name extends keyof Owner & string>(

@@ -1,21 +1,21 @@
-import type { AgentSession } from "@mariozechner/pi-coding-agent";
 import type { PiFlags } from "../../config/command-line.ts";
 import { lookalike, namedPath } from "../../config/named-path.ts";
 import type { RetryPolicy } from "../../shapes/attempt.ts";
 import type { ModelFacts } from "../../shapes/beliefs.ts";
 import type { Api, Model, ThinkingLevel, ToolSettings } from "../../shapes/types.ts";
 import { factsAbout } from "../models/model-facts.ts";
-import type { Models, Pi, PortSetup } from "../pi.ts";
+import type { Models, Pi, PortSetup, Session } from "../pi.ts";
 import type { Attachments, SessionConfig } from "../port.ts";
+import type { Settings } from "../startup/settings.ts";
 
 export class PiSessionConfig implements SessionConfig {
   private readonly pi: Pi;
-  private readonly session: AgentSession;
+  private readonly session: Session;
   private readonly models: Models;
   private readonly flags: PiFlags;
 
-  constructor({ pi, session, services, commandLine }: PortSetup) {
-    [this.pi, this.session, this.models, this.flags] = [pi, session, services.models, commandLine.flags];
+  constructor({ pi, session, models, commandLine }: PortSetup) {
+    [this.pi, this.session, this.models, this.flags] = [pi, session, models, commandLine.flags];
   }
 
   get thinkingLevel(): ThinkingLevel {
@@ -54,7 +54,10 @@ export class PiSessionConfig implements SessionConfig {
   /** pi's `retry` settings count only where the user wrote them: its default of three retries is what we replace. */
   retryPolicy(budgetSeconds: number): RetryPolicy {
     const settings = this.session.settingsManager;
-    const written = { ...settings.getGlobalSettings().retry, ...settings.getProjectSettings().retry };
+    const written: NonNullable<Settings["retry"]> = {
+      ...settings.getGlobalSettings().retry,
+      ...settings.getProjectSettings().retry,
+    };
     return {
       budgetMs: written.enabled === false ? 0 : budgetSeconds * 1000,
       baseDelayMs: settings.getRetrySettings().baseDelayMs,

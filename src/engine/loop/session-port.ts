@@ -1,15 +1,15 @@
 /** The part of the port that is the same over both releases of pi. */
-import type { AgentSession } from "@mariozechner/pi-coding-agent";
+
 import type { Note, Prompt } from "../../config/command-line.ts";
 import type { Options } from "../../config/options.ts";
 import type { Attempt, ModelRequest } from "../../shapes/attempt.ts";
 import type { Emit } from "../../shapes/events.ts";
 import { blankReply } from "../../shapes/replies.ts";
-import type { AgentMessage, AssistantMessage, Message, SessionEntry } from "../../shapes/types.ts";
+import type { AgentEvent, AgentMessage, AssistantMessage, Message, SessionEntry } from "../../shapes/types.ts";
 import { HistoryCache } from "../../transport/request-body.ts";
 import { unlessAborted } from "../../util/async.ts";
 import { MissingKeyError, messageOf } from "../../util/errors.ts";
-import type { Models, Pi, PortSetup } from "../pi.ts";
+import type { Models, Pi, PortSetup, Session } from "../pi.ts";
 import {
   CANCELLED,
   type Compaction,
@@ -29,10 +29,10 @@ import { PiSessionConfig } from "./session-config.ts";
 /** An extension may be awaiting, inside its event handler, the very compaction that waits for its handler. */
 const HANDLER_WAIT_MS = 1000;
 
-export abstract class SessionPort implements EnginePort {
+export abstract class SessionPort<OwnSession extends Session> implements EnginePort {
   readonly config: SessionConfig;
   readonly toLlm: (messages: AgentMessage[]) => Message[];
-  protected readonly session: AgentSession;
+  protected readonly session: OwnSession;
   private readonly pi: Pi;
   private readonly models: Models;
   private readonly options: Options;
@@ -45,13 +45,13 @@ export abstract class SessionPort implements EnginePort {
   /** Set by `install`. */
   protected hooks!: Hooks;
 
-  constructor(setup: PortSetup) {
-    const { session, services, commandLine, print } = setup;
-    [this.session, this.models, this.options, this.print] = [session, services.models, commandLine.options, print];
+  constructor(setup: PortSetup<OwnSession>) {
+    const { session, models, commandLine, print } = setup;
+    [this.session, this.models, this.options, this.print] = [session, models, commandLine.options, print];
     this.pi = setup.pi;
     this.config = new PiSessionConfig(setup);
     this.toLlm = session.agent.convertToLlm as EnginePort["toLlm"];
-    session.agent.subscribe((event) => {
+    session.agent.subscribe((event: AgentEvent) => {
       if (this.awaitingPrompt && event.type === "message_end" && event.message.role === "user") {
         [this.currentPrompt, this.awaitingPrompt] = [event.message, false];
       }
@@ -181,7 +181,6 @@ export abstract class SessionPort implements EnginePort {
     if (!this.isReplaced) this.print(event);
   };
 
-  /** For a session that is being replaced or shut down: whatever it still has under way is no longer printed. */
   mute(): void {
     this.isReplaced = true;
   }

@@ -1,7 +1,9 @@
 /** This pi hands out its events from a queue. Its loop is made to wait for that, as the newer pi's does. */
 import { randomUUID } from "node:crypto";
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
-import type { AgentContext } from "@mariozechner/pi-agent-core";
+import type { AgentContext, AgentMessage as OwnMessage, ThinkingLevel } from "@mariozechner/pi-agent-core";
+import type { Context, Message, SimpleStreamOptions } from "@mariozechner/pi-ai";
+import type { AgentSession } from "@mariozechner/pi-coding-agent";
 import { generateSummary } from "mariozechner-dist/core/compaction/compaction.js";
 import * as compaction from "mariozechner-dist/core/compaction/utils.js";
 import type { ModelRequest } from "../../shapes/attempt.ts";
@@ -11,14 +13,15 @@ import { adaptBuiltins, installInExtensionCalls, installInLoop } from "../loop/i
 import { internalsOf, wrap } from "../loop/internals.ts";
 import { SessionPort } from "../loop/session-port.ts";
 import type { PortSetup } from "../pi.ts";
-import type { CallOptions, CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.ts";
-import type { AttemptSetup } from "../requests/attempt.ts";
+import type { CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.ts";
+import type { AttemptSetup, ProviderOptions } from "../requests/attempt.ts";
 
 interface OwnInternals {
   _agentEventQueue: Promise<void>;
   agent: { createContextSnapshot(): AgentContext };
 }
 
+type OwnOrder = SummaryOrder & { messages: OwnMessage[]; thinkingLevel: ThinkingLevel };
 type Complete = (request: ModelRequest) => Promise<AssistantMessage>;
 
 /** In the form of pi's `completeSimple`, whose place it takes through summary-hooks.patch. */
@@ -27,13 +30,22 @@ const asCompleteSimple =
   (model: ModelRequest["model"], context: ModelRequest["context"], options: ModelRequest["options"]) =>
     complete({ model, context, options });
 
-export class MariozechnerPort extends SessionPort {
-  protected readonly stream: AttemptSetup["stream"] = this.session.agent.streamFn;
+/** summary-hooks.patch adds the last parameter. */
+const summariseWith: (...args: [...Parameters<typeof generateSummary>, hooks?: object]) => Promise<string> =
+  generateSummary;
+
+export class MariozechnerPort extends SessionPort<AgentSession> {
+  private readonly streamFn = this.session.agent.streamFn;
+  protected readonly stream: AttemptSetup["stream"] = (
+    model,
+    context: Context,
+    options: SimpleStreamOptions & ProviderOptions,
+  ) => this.streamFn(model, context, options);
   private readonly internals = internalsOf<OwnInternals>(this.session);
   /** A running loop keeps the model, system prompt and tools that it started with. */
   private loopSetup: RequestSetup | undefined;
 
-  constructor(setup: PortSetup) {
+  constructor(setup: PortSetup<AgentSession>) {
     super(setup);
     // The handlers of `agent_end` run once the agent is idle.
     this.session.agent.subscribe(({ type }) => (type === "agent_end" ? undefined : this.queueDrained()));
@@ -44,7 +56,7 @@ export class MariozechnerPort extends SessionPort {
     const { session, internals } = this;
     const callModel = installInLoop(session, hooks);
     installInExtensionCalls(session, { ...hooks, compact: (instructions) => this.compactForExtension(instructions) });
-    session.agent.streamFn = (_model, _context, options) => callModel(options as CallOptions);
+    session.agent.streamFn = (_model, _context, options) => callModel(options);
     if (hooks.abort) session.abort = async () => hooks.abort?.();
     Object.assign(session, { completeBranchSummary: asCompleteSimple((request) => this.complete(request)) });
 
@@ -88,7 +100,7 @@ export class MariozechnerPort extends SessionPort {
   }
 
   /** pi clones the whole history for the hooks even when there are none. */
-  runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> | AgentMessage[] {
+  runContextHooks(messages: OwnMessage[]): Promise<AgentMessage[]> | AgentMessage[] {
     return this.session.hasExtensionHandlers("context") ? this.session.extensionRunner.emitContext(messages) : messages;
   }
 
@@ -101,14 +113,13 @@ export class MariozechnerPort extends SessionPort {
   }
 
   conversationText(messages: AgentMessage[]): string {
-    return compaction.serializeConversation(this.toLlm(messages));
+    return compaction.serializeConversation(this.toLlm(messages) as Message[]);
   }
 
-  protected summarise(order: SummaryOrder, complete: Complete): Promise<unknown> {
+  protected summarise(order: OwnOrder, complete: Complete): Promise<string> {
     const { messages, model, thinkingLevel, previousSummary, instructions, fit } = order;
-    const hooks = { fit, complete: asCompleteSimple(complete) };
-    const args = [messages, model, 0, "", undefined, undefined, instructions, previousSummary, thinkingLevel, hooks];
-    return Reflect.apply(generateSummary, undefined, args);
+    const [none, hooks] = [undefined, { fit, complete: asCompleteSimple(complete) }];
+    return summariseWith(messages, model, 0, "", none, none, instructions, previousSummary, thinkingLevel, hooks);
   }
 
   abort(): void {

@@ -1,10 +1,14 @@
 import { resolve } from "node:path";
-import type { AgentSession, AgentSessionServices, CreateAgentSessionResult } from "@mariozechner/pi-coding-agent";
+import type {
+  AgentSession,
+  CreateAgentSessionFromServicesOptions,
+  CreateAgentSessionResult,
+} from "@mariozechner/pi-coding-agent";
 import { createAgentSessionFromServices } from "mariozechner-dist/core/agent-session-services.js";
 import { OLDER_PI } from "../../config/engines.ts";
 import { ENGINE_ENTRY } from "../../shapes/events.ts";
 import { wrap } from "../loop/internals.ts";
-import type { Services, SessionSetup } from "../pi.ts";
+import type { SessionSetup } from "../pi.ts";
 
 /** Tells the model's commands which session and model they run under. An extension may change both between calls. */
 function describeToCommands(session: AgentSession): void {
@@ -32,13 +36,13 @@ function keepToolErrors({ agent }: AgentSession): void {
   });
 }
 
-export async function createSession({ services, ...setup }: SessionSetup): Promise<CreateAgentSessionResult> {
+type OwnSetup = SessionSetup &
+  Pick<CreateAgentSessionFromServicesOptions, "services" | "sessionManager" | "thinkingLevel" | "scopedModels">;
+
+export async function createSession(setup: OwnSetup): Promise<CreateAgentSessionResult> {
   const { sessionManager } = setup;
   const isNew = sessionManager.getEntries().every(({ type }) => type !== "message");
-  const created = await createAgentSessionFromServices({
-    ...setup,
-    services: services as Services & AgentSessionServices,
-  });
+  const created = await createAgentSessionFromServices(setup);
   if (isNew) sessionManager.appendCustomEntry(ENGINE_ENTRY, { version: OLDER_PI });
   describeToCommands(created.session);
   keepToolErrors(created.session);

@@ -1,8 +1,7 @@
-import type { SessionContext } from "@mariozechner/pi-coding-agent";
 import { type CommandLine, commaList } from "../../config/command-line.ts";
 import { warn } from "../../output/streams.ts";
 import type { Api, Model, ThinkingLevel } from "../../shapes/types.ts";
-import type { Models, ScopedModel, Services } from "../pi.ts";
+import type { Models, ScopedModel, Services, SessionContext } from "../pi.ts";
 import { declaredIn } from "./models-file.ts";
 
 export interface ModelChoice {

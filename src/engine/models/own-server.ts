@@ -1,13 +1,12 @@
 /** `--base-url`: a model on the user's own server, with no models.json. */
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { SessionContext } from "@mariozechner/pi-coding-agent";
 import type { CommandLine } from "../../config/command-line.ts";
 import { warn, writeOut } from "../../output/streams.ts";
 import type { ThinkingLevel } from "../../shapes/types.ts";
 import { type Page, readPage, rootOf } from "../../transport/pages.ts";
 import { messageOf, UsageError } from "../../util/errors.ts";
-import type { Services } from "../pi.ts";
+import type { Services, SessionContext } from "../pi.ts";
 import type { ModelChoice } from "./model-choice.ts";
 
 /** No hosted provider has this name, so pi finds no key for it in the environment. */

@@ -1,10 +1,10 @@
 /** The model of a replay that never hands over. It is sent nothing, so it needs neither a server nor a key. */
-import type { SessionContext } from "@mariozechner/pi-coding-agent";
+
 import type { CommandLine } from "../../config/command-line.ts";
 import { warn } from "../../output/streams.ts";
 import { readSessionFacts } from "../../session/facts.ts";
 import type { Api, Model, ThinkingLevel } from "../../shapes/types.ts";
-import type { Models, Services } from "../pi.ts";
+import type { Models, Services, SessionContext } from "../pi.ts";
 import { chooseModel, type ModelChoice } from "./model-choice.ts";
 
 const PROVIDER = "replay";

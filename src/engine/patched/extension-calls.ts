@@ -1,8 +1,9 @@
 /** The places in pi that extensions reach past the run's session. Until one is loaded, each does as in pi. */
-import type { AgentSession } from "@mariozechner/pi-coding-agent";
+
 import type { ModelRequest } from "../../shapes/attempt.ts";
 import type { Api, Context, Model } from "../../shapes/types.ts";
 import { currentScope } from "../../transport/scope.ts";
+import type { Session } from "../pi.ts";
 
 export { taskEnvironment } from "../../config/task-environment.ts";
 
@@ -11,7 +12,7 @@ export type Send = (model: Model<Api>, context: Context, options?: ModelRequest[
 /** A registry is 0.73.1's ModelRegistry, or 1.11.0's ModelRuntime. */
 export interface ExtensionCalls {
   registryMade(registry: object): Promise<void>;
-  sessionMade(session: AgentSession, registry: object): void;
+  sessionMade(session: Session, registry: object): void;
   /** For a new session that names none. */
   defaultModel(registry: object): Model<Api> | undefined;
   trusts(projectSettingsFile: string | undefined): boolean;

@@ -1,10 +1,9 @@
 /** Spares the providers work that they would repeat. Outside an attempt of ours, they behave as in pi. */
-import type { OpenAICompletionsCompat } from "@mariozechner/pi-ai";
 import type { Context } from "../../shapes/types.ts";
 import { EncodedBody } from "../../transport/request-body.ts";
 import { currentScope, takesOurRequests } from "../../transport/scope.ts";
 
-type Convert = (model: object, context: Context, compat: OpenAICompletionsCompat) => unknown[];
+type Convert = (model: object, context: Context, compat: { requiresAssistantAfterToolResult?: boolean }) => unknown[];
 
 export function convertingOnce(convert: Convert): Convert {
   const cache = currentScope()?.historyCache;

@@ -1,6 +1,7 @@
-import type { FileEntry, SessionManager } from "@mariozechner/pi-coding-agent";
 import { Claim } from "../../session/claim.ts";
 import { SessionWriter } from "../../session/writer.ts";
+import type { FileEntry } from "../../shapes/types.ts";
+import type { SessionLog } from "../pi.ts";
 import { isExtensions } from "./extension-calls.ts";
 
 export { readHeader } from "../../session/find.ts";
@@ -43,7 +44,8 @@ export function rewriteSession(manager: ManagerState): void {
 }
 
 /** Gives a new session the history of another. */
-export function fillSession(manager: SessionManager, entries: FileEntry[]): void {
+export function fillSession(manager: SessionLog, entries: FileEntry[]): void {
+  // Unchecked: the members are private. contract.test.ts looks for them.
   const state = manager as unknown as ManagerState;
   state.fileEntries = state.fileEntries.concat(entries.filter(({ type }) => type !== "session"));
   state._buildIndex();

@@ -1,5 +1,4 @@
 /** One request to the provider, which always ends: with a reply, an error, a stall, or at once on an abort. */
-import type { AssistantMessageEventStream } from "@mariozechner/pi-ai";
 import type { Attempt, AttemptResult, ModelRequest } from "../../shapes/attempt.ts";
 import { abortedReply, blankReply, failedReply, finalEvent } from "../../shapes/replies.ts";
 import type {
@@ -16,6 +15,7 @@ import { inScope } from "../../transport/scope.ts";
 import { MAX_TIMER_MS, toTimerMs } from "../../util/async.ts";
 import { MissingKeyError, messageOf } from "../../util/errors.ts";
 import { MEGABYTE } from "../../util/text.ts";
+import type { EventStream } from "../pi.ts";
 import { joiningDeltas, RepetitionWatch } from "./deltas.ts";
 
 export interface ProviderOptions extends SimpleStreamOptions {
@@ -30,7 +30,7 @@ export interface AttemptSetup {
     context: Context,
     options: ProviderOptions,
   ): Promise<AsyncIterable<AssistantMessageEvent>> | AsyncIterable<AssistantMessageEvent>;
-  createEventStream(): AssistantMessageEventStream;
+  createEventStream(): EventStream;
   hasKey(): boolean;
   /** 0 waits for ever. */
   stallSeconds: number;

@@ -1,5 +1,5 @@
 /** What is done with a reply's deltas as they arrive. */
-import type { AssistantMessageEvent } from "@mariozechner/pi-ai";
+import type { AssistantMessageEvent } from "../../shapes/types.ts";
 
 type Delta = Extract<AssistantMessageEvent, { delta: string }>;
 

@@ -2,9 +2,10 @@
  * pi saves the results of a reply's calls together, once the last has ended. A result that has to wait for that is
  * saved at once as a custom entry, which becomes a message only if the run is killed in the meantime.
  */
-import type { AgentSession, SessionManager } from "@mariozechner/pi-coding-agent";
+
 import { savedData } from "../../shapes/saved.ts";
 import type { AgentEvent, AgentMessage, ToolCall, ToolResultMessage } from "../../shapes/types.ts";
+import type { Session, SessionLog } from "../pi.ts";
 
 const RESULT_ENTRY = "early_result";
 
@@ -21,7 +22,7 @@ const noResultFor = ({ id, name }: ToolCall): ToolResultMessage => ({
 });
 
 /** The function that this returns takes each event of the loop before the extensions do. */
-export function savingEarly(session: AgentSession): (event: AgentEvent) => void {
+export function savingEarly(session: Session): (event: AgentEvent) => void {
   let running = 0;
   const unsaved = new Set<string>();
   session.subscribe((event) => {
@@ -45,7 +46,7 @@ export function savingEarly(session: AgentSession): (event: AgentEvent) => void 
 }
 
 /** Gives the last reply the results that a killed run had saved early. True where there were any. */
-export function restoreEarlyResults(log: SessionManager): boolean {
+export function restoreEarlyResults(log: SessionLog): boolean {
   const branch = log.getBranch();
   const replyAt = branch.findLastIndex((entry) => entry.type === "message" && entry.message.role !== "toolResult");
   const [reply, since] = [branch[replyAt], branch.slice(replyAt + 1)];

@@ -1,23 +1,22 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import type { SessionManager } from "@mariozechner/pi-coding-agent";
 import type { PiFlags } from "../../config/command-line.ts";
 import { warn } from "../../output/streams.ts";
 import { Claim } from "../../session/claim.ts";
 import { readHeader } from "../../session/find.ts";
 import { readSessionFile } from "../../session/reader.ts";
 import { fileClaim, fillSession } from "../patched/session-files.ts";
-import type { Pi } from "../pi.ts";
+import type { Pi, SessionLog } from "../pi.ts";
 import { folderOf, type Place, sessionWithId, sourceSession } from "./session-place.ts";
 
-function create(pi: Pi, place: Place, id?: string, parentSession?: string): SessionManager {
+function create(pi: Pi, place: Place, id?: string, parentSession?: string): SessionLog {
   const manager = pi.SessionManager.create(place.cwd, folderOf(place));
   if (id || parentSession) manager.newSession({ id, parentSession });
   return manager;
 }
 
 /** pi's own fork reads the file twice, and fails where the copy cannot be written. */
-function fork(pi: Pi, source: string, place: Place, id?: string): SessionManager {
+function fork(pi: Pi, source: string, place: Place, id?: string): SessionLog {
   const entries = readSessionFile(source);
   if (entries.length === 0) throw new Error(`The session ${source} is missing or empty, so it cannot be forked`);
   pi.migrateSessionEntries(entries);
@@ -26,7 +25,7 @@ function fork(pi: Pi, source: string, place: Place, id?: string): SessionManager
   return manager;
 }
 
-async function resume(pi: Pi, path: string, { cwd, folder = resolve(path, "..") }: Place): Promise<SessionManager> {
+async function resume(pi: Pi, path: string, { cwd, folder = resolve(path, "..") }: Place): Promise<SessionLog> {
   if (await fileClaim.takeFile(path)) return pi.SessionManager.open(path, folder, cwd);
   const saved = statSync(path, { throwIfNoEntry: false })?.size;
   const copy = saved ? fork(pi, resolve(path), { cwd, folder }) : create(pi, { cwd, folder });
@@ -44,7 +43,7 @@ export function workFolderOf(flags: PiFlags, source: string | undefined, present
 }
 
 /** An id names one session, so a second run cannot be given a copy. */
-async function openById(pi: Pi, id: string, flags: PiFlags, place: Place): Promise<SessionManager> {
+async function openById(pi: Pi, id: string, flags: PiFlags, place: Place): Promise<SessionLog> {
   const folder = folderOf(place);
   const inUse = new Error(`Another run is using the session '${id}'; wait for it, or give another --session-id`);
   // The file of a new session does not exist yet, and its name cannot be foreseen.
@@ -62,7 +61,7 @@ async function openById(pi: Pi, id: string, flags: PiFlags, place: Place): Promi
   return pi.SessionManager.open(source, folder, workFolderOf(flags, source, place.cwd));
 }
 
-export async function openSession(pi: Pi, flags: PiFlags, place: Place): Promise<SessionManager> {
+export async function openSession(pi: Pi, flags: PiFlags, place: Place): Promise<SessionLog> {
   const id = flags["session-id"];
   if (flags["no-session"]) {
     const manager = pi.SessionManager.inMemory(place.cwd);

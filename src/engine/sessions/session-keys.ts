@@ -1,14 +1,13 @@
-import type { SessionManager } from "@mariozechner/pi-coding-agent";
 import { hasPlaceholders, noteRecipient, restoreKeys } from "../../keys/placeholders.ts";
 import { keepConfiguredKeys } from "../../keys/secrets.ts";
 import type { Api, Model } from "../../shapes/types.ts";
-import type { Models } from "../pi.ts";
+import type { Models, SessionLog } from "../pi.ts";
 
 /**
  * Learns the model's keys before a prompt that holds one is written, and gives a resumed session its keys back.
  * Call it once the run's other secrets, such as MCP's, are known. True where the session's entries have changed.
  */
-export async function prepareKeys(model: Model<Api>, models: Models, session: SessionManager): Promise<boolean> {
+export async function prepareKeys(model: Model<Api>, models: Models, session: SessionLog): Promise<boolean> {
   // Resolving notes the keys. Only this model's: a session has no say in which commands run or which logins refresh.
   const { apiKey = "", headers = {} } = (await models.credentialsFor(model)) ?? {};
   keepConfiguredKeys();

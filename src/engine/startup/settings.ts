@@ -22,7 +22,12 @@ export interface Settings {
   httpIdleTimeoutMs?: unknown;
   modelThinkingLevels?: object;
   packages?: (string | { source: string; autoload?: boolean })[];
-  retry?: { maxAgentDelayMs?: number; provider?: { maxRetries?: number } };
+  retry?: {
+    enabled?: boolean;
+    maxRetries?: number;
+    maxAgentDelayMs?: number;
+    provider?: { maxRetries?: number; maxRetryDelayMs?: number };
+  };
   websocketConnectTimeoutMs?: unknown;
 }
 

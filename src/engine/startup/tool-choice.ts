@@ -1,10 +1,10 @@
 /** Hands pi the flags that choose tools, and names the entries that choose none. */
-import type { AgentSession } from "@mariozechner/pi-coding-agent";
+
 import { commaList, isToolModifier, type PiFlags } from "../../config/command-line.ts";
 import { warn } from "../../output/streams.ts";
 import type { ToolDefinition } from "../../shapes/types.ts";
 import { internalsOf } from "../loop/internals.ts";
-import type { SessionSetup } from "../pi.ts";
+import type { Session, SessionSetup } from "../pi.ts";
 import type { Settings } from "./settings.ts";
 
 const isFromMcp = (name: string): boolean => name.startsWith("mcp__");
@@ -54,7 +54,7 @@ function warnOfUnmatched(flags: PiFlags, settings: Settings[], known: string[]):
 }
 
 /** Extensions register tools up to the moment at which the first prompt goes out, so the check waits for that. */
-export function checkToolChoice(session: AgentSession, flags: PiFlags, customTools: ToolDefinition[]): void {
+export function checkToolChoice(session: Session, flags: PiFlags, customTools: ToolDefinition[]): void {
   const stopListening = session.agent.subscribe(() => {
     stopListening();
     const { settingsManager, extensionRunner } = session;

@@ -1,6 +1,6 @@
 /** Spares this pi's providers work that they would repeat. */
-import type { Message, TranscriptContext } from "@earendil-works/pi-ai";
-import type { Context, OpenAICompletionsCompat } from "@mariozechner/pi-ai";
+import type { OpenAICompletionsCompat, TranscriptContext } from "@earendil-works/pi-ai";
+import type { Context } from "../../../shapes/types.ts";
 import { convertingOnce as convertingTurnsOnce } from "../../patched/request-speed.ts";
 
 export { encodeBody } from "../../patched/request-speed.ts";
@@ -20,11 +20,9 @@ export function convertingOnce(convert: Convert): Convert {
     if (head?.role !== "system" || history.some(({ role }) => role === "system")) {
       return convert(model, context, compat, options);
     }
-    const convertTurn = (_model: object, { systemPrompt, messages }: Context): unknown[] => {
-      const turn = messages as Message[];
-      return convert(model, { messages: systemPrompt ? [head, ...turn] : turn }, compat, options);
-    };
-    const whole = { systemPrompt: JSON.stringify(head), messages: history as Context["messages"] };
+    const convertTurn = (_model: object, { systemPrompt, messages }: Context): unknown[] =>
+      convert(model, { messages: systemPrompt ? [head, ...messages] : messages }, compat, options);
+    const whole = { systemPrompt: JSON.stringify(head), messages: history };
     return convertingTurnsOnce(convertTurn)(model, whole, compat);
   };
 }
