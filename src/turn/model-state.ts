@@ -1,12 +1,28 @@
 import type { Options } from "../config/options.ts";
 import { type Budget, budgetFor, roomToThink } from "../context/budget.ts";
+import type { Item } from "../context/plan.ts";
 import { TokenEstimator } from "../context/token-estimator.ts";
 import type { SessionConfig } from "../engine/port.ts";
 import { Beliefs } from "../server/beliefs.ts";
 import { PROBED_APIS, Prober } from "../server/prober.ts";
-import type { Api, Model } from "../shapes/types.ts";
-import type { PreparedRequest } from "./prepare.ts";
+import type { ModelRequest } from "../shapes/attempt.ts";
+import type { AgentMessage, Api, Model } from "../shapes/types.ts";
 import { shapeModel } from "./shape.ts";
+
+/** What a request holds, and its size. */
+export interface Measures {
+  items: Item[];
+  /** The items after the extensions' `context` hooks: what is sent. */
+  outgoing: AgentMessage[];
+  /** The same for the estimator, behind one message that stands for the system prompt and the tools. */
+  counted: AgentMessage[];
+  tokens: number;
+  /** Tokens besides the items. */
+  overhead: number;
+  /** The overhead and the task. */
+  floor: number;
+  budget: Budget;
+}
 
 /** One model in one session: the run's beliefs about its server, and how it counts this session's tokens. */
 export interface ModelState {
@@ -16,7 +32,7 @@ export interface ModelState {
   /** None for a server that is not asked about itself. */
   prober: Prober | undefined;
   estimator: TokenEstimator;
-  lastAnswered?: PreparedRequest;
+  lastAnswered?: { request: ModelRequest; measured: Measures; maxTokens: number };
   /** The messages whose images have been reported as withheld. */
   withheld: Set<string>;
   /** `floor` is what no cut can remove. */

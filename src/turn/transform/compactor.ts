@@ -2,7 +2,7 @@
 
 import type { Options } from "../../config/options.ts";
 import { digest, shortRecord } from "../../context/digest.ts";
-import type { Compact, Item } from "../../context/plan.ts";
+import type { Item } from "../../context/plan.ts";
 import { quotable } from "../../context/repairs.ts";
 import { CUT_NOTE } from "../../context/summary-text.ts";
 import { withTask } from "../../context/task-note.ts";
@@ -13,17 +13,8 @@ import { warn } from "../../output/streams.ts";
 import type { FileLists } from "../../shapes/types.ts";
 import { unlessAborted, within } from "../../util/async.ts";
 import type { CompactionSlot } from "./compaction-slot.ts";
-import type { MeasuredRequest } from "./measure.ts";
+import type { CompactionOrder } from "./cuts.ts";
 import { Summariser, type SummaryOutcome } from "./summariser.ts";
-
-export interface CompactionOrder {
-  reason: CompactionJob["reason"];
-  request: MeasuredRequest;
-  cut: Compact;
-  instructions?: string;
-  /** Goes straight to the digest, past any extension's veto. */
-  lastResort?: boolean;
-}
 
 /** The part of the history that goes: the previous summary, and the items since. */
 interface Replaced {

@@ -15,11 +15,20 @@ import { listRemoved } from "../../context/saved-edits.ts";
 import { sumOf } from "../../context/token-estimator.ts";
 import type { Compaction, EnginePort } from "../../engine/port.ts";
 import { type Elided, PRUNE_ENTRY } from "../../shapes/events.ts";
+import type { CompactionReason } from "../../shapes/types.ts";
 import type { ModelState } from "../model-state.ts";
-import type { CompactionOrder, Compactor } from "./compactor.ts";
 import { CutLog } from "./cut-log.ts";
 import { ElidedFiles } from "./elided-files.ts";
 import type { MeasuredRequest } from "./measure.ts";
+
+export interface CompactionOrder {
+  reason: CompactionReason;
+  request: MeasuredRequest;
+  cut: Compact;
+  instructions?: string;
+  /** Goes straight to the digest, past any extension's veto. */
+  lastResort?: boolean;
+}
 
 type Measure = () => Promise<MeasuredRequest>;
 
@@ -49,7 +58,7 @@ export class Cuts {
     private readonly port: EnginePort,
     private readonly options: Options,
     private readonly history: CutHistory,
-    private readonly compactor: Compactor,
+    private readonly compactor: { run(order: CompactionOrder): Promise<Compaction | Error> },
   ) {
     this.log = new CutLog(port, history, this.files);
   }

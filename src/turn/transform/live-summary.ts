@@ -11,7 +11,8 @@ import type { EnginePort } from "../../engine/port.ts";
 import type { ModelRequest } from "../../shapes/attempt.ts";
 import type { AgentMessage } from "../../shapes/types.ts";
 import { sharedLength } from "../../util/prefix.ts";
-import { type PreparedRequest, prepare } from "../prepare.ts";
+import type { Measures } from "../model-state.ts";
+import { prepare } from "../prepare.ts";
 import type { MeasuredRequest } from "./measure.ts";
 
 export interface SummaryJob {
@@ -63,7 +64,7 @@ function cachedPrice({ state }: MeasuredRequest, lastReply: AgentMessage | undef
 }
 
 /** Whether the request only adds to the last one, and an extension's `context` hook hides nothing of what goes. */
-function showsAllOnTop({ request, messages }: SummaryJob, { measured }: PreparedRequest): boolean {
+function showsAllOnTop({ request, messages }: SummaryJob, measured: Measures): boolean {
   const sent = new Set(request.counted);
   const addsToLast = sharedLength(measured.counted, request.counted) === measured.counted.length;
   return addsToLast && messages.every((message) => sent.has(message));
@@ -74,7 +75,7 @@ export function onTopOfLiveRequest(job: SummaryJob, port: EnginePort, options: O
   const { state, counted, items, tokens, budget } = job.request;
   const { ofMessage } = state.estimator;
   const last = state.lastAnswered;
-  if (job.overflowed || !last || !showsAllOnTop(job, last)) return undefined;
+  if (job.overflowed || !last || !showsAllOnTop(job, last.measured)) return undefined;
 
   const kept = new Set(items.slice(job.keepFrom).map(({ shown }) => shown));
   const newFrom = Math.max(counted.findLastIndex(({ role }) => role === "assistant") + 1, last.measured.counted.length);

@@ -1,5 +1,5 @@
 /** Measures what the next request would hold. */
-import { type Budget, SMALLEST_REPLY } from "../../context/budget.ts";
+import { SMALLEST_REPLY } from "../../context/budget.ts";
 import type { CutHistory } from "../../context/cut-history.ts";
 import type { Item } from "../../context/plan.ts";
 import { promptsOf } from "../../context/session-prompts.ts";
@@ -7,21 +7,10 @@ import { sumOf } from "../../context/token-estimator.ts";
 import type { EnginePort } from "../../engine/port.ts";
 import type { AgentMessage, Context } from "../../shapes/types.ts";
 import { promptTokensOf } from "../../shapes/usage.ts";
-import type { ModelState, ModelStates } from "../model-state.ts";
+import type { Measures, ModelState, ModelStates } from "../model-state.ts";
 
-export interface MeasuredRequest {
+export interface MeasuredRequest extends Measures {
   state: ModelState;
-  items: Item[];
-  /** The items after the extensions' `context` hooks: what is sent. */
-  outgoing: AgentMessage[];
-  /** The same for the estimator, behind one message that stands for the system prompt and the tools. */
-  counted: AgentMessage[];
-  tokens: number;
-  /** Tokens besides the items. */
-  overhead: number;
-  /** The overhead and the task. */
-  floor: number;
-  budget: Budget;
 }
 
 type Preamble = Pick<Context, "systemPrompt" | "tools">;
