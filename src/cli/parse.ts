@@ -68,6 +68,10 @@ function readOption(
 
 export function parseCommandLine(argv: string[], env: NodeJS.ProcessEnv): CommandLine {
   const { known, warnings, ...words } = sortWords(argv);
+  // Passing over either would run another pi than the one that it names.
+  if (words.extensionFlags.has("catalogue") || env.PI_HEADLESS_CATALOGUE) {
+    throw new UsageError("--catalogue and PI_HEADLESS_CATALOGUE are gone: use --engine or PI_HEADLESS_ENGINE");
+  }
   const given = parseKnown(known);
   // As in pi, a bad one of these is passed over.
   for (const [flag, allowed] of Object.entries({ thinking: THINKING_LEVELS, mode: MODES })) {

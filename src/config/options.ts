@@ -157,11 +157,7 @@ export const OWN_OPTIONS = {
   stdin: option(SWITCH, true, "Do not read a prompt from stdin"),
   approve: option(SWITCH, false, "Trust the work folder's .pi and .agents; --no-approve passes them over"),
   mcp: option(SWITCH, true, "Start none of the MCP servers in mcp.json"),
-  engine: option(
-    ENGINE,
-    "",
-    `The pi that runs; also --catalogue. Unset, it is ${OLDER_PI} unless the run needs the newer`,
-  ),
+  engine: option(ENGINE, "", `The pi that runs. Unset, it is ${OLDER_PI} unless the run needs the newer`),
   sampling: option<Record<string, unknown> | undefined>(SAMPLING, undefined, "Add these fields to every request"),
   images: option<boolean | undefined>(SWITCH, undefined, "The model takes images; --no-images says that it does not"),
   contextWindow: option(COUNT, 0, "The model's window in tokens, in place of models.json's"),
@@ -212,11 +208,9 @@ export const variableName = (flag: string): string => `PI_HEADLESS_${flag.replac
 /** Variables that are read under a second name too. */
 export const VARIABLE_ALIASES: Record<string, string> = {
   "compact-at-tokens": "COMPACT_AT_TOKENS",
-  engine: "PI_HEADLESS_CATALOGUE",
 };
 
 export const FLAG_ALIASES: Record<string, string> = {
   "-a": "--approve",
   "-na": "--no-approve",
-  "--catalogue": "--engine",
 };

@@ -95,9 +95,8 @@ test("what is ours, bears on the terminal, or is not in use leaves a run on the 
 
 test.each([
   [["--engine", "latest"], {}, NEWER_PI],
-  [["--catalogue", "1.10.0"], {}, NEWER_PI],
+  [["--engine", "1.10.0"], {}, NEWER_PI],
   [[], { PI_HEADLESS_ENGINE: "1.4" }, NEWER_PI],
-  [[], { PI_HEADLESS_CATALOGUE: "1.10.0" }, NEWER_PI],
   [HELD, { PI_HEADLESS_ENGINE: "latest" }, OLDER_PI],
   [["--model", "anthropic/claude-opus-5-6"], {}, NEWER_PI],
   [[], {}, OLDER_PI],
@@ -105,6 +104,18 @@ test.each([
   const run = await (await scenario({ script: [] })).exec([...args, "--version"], { env });
 
   expect([run.stdout.split("+headless.")[0], run.stderr]).toEqual([engine, ""]);
+});
+
+test.each([
+  [["--catalogue", "1.10.0"], {}],
+  [["--catalogue=0.73.1", "--version"], {}],
+  [[], { PI_HEADLESS_CATALOGUE: "1.10.0" }],
+])("a former name of --engine is refused, and nothing runs: %j %j", async (args, env) => {
+  const box = await scenario({ script: [] });
+  const run = await box.run([...args, TASK], { env });
+
+  expect([run.code, run.stdout, box.server.requests]).toEqual([1, "", []]);
+  expect(run.lastError).toContain("use --engine or PI_HEADLESS_ENGINE");
 });
 
 describe("a model", () => {
