@@ -6,7 +6,7 @@ import { PrefixMemo } from "../util/prefix.ts";
 import type { Edit } from "./elide.ts";
 import type { Item } from "./plan.ts";
 import { withoutImages, withoutThinking } from "./repairs.ts";
-import { withoutTask } from "./task-note.ts";
+import { withoutTask } from "./summary-text.ts";
 
 export interface UncutHistory {
   messages: AgentMessage[];

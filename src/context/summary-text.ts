@@ -1,6 +1,8 @@
 /** What a summary is asked to be, and what is done with the text that comes back. */
+import type { AgentMessage } from "../shapes/types.ts";
 import { fitSections, RECORD_HEADING } from "./digest.ts";
 import { clipText, type Sizer } from "./elide.ts";
+import { partsOf } from "./parts.ts";
 
 /** A longer summary takes a local server minutes to write, and every later request carries it. */
 const LONGEST_ASKED = 3000;
@@ -63,3 +65,16 @@ export function shortened(summary: string, tokens: number, ofText: Sizer["ofText
   );
   return clipText(fitSections(sections, tokens, ofText).trim(), tokens, ofText, () => "[...]");
 }
+
+/**
+ * A saved summary ends with the prompts that it replaced, so that stock pi keeps the task when it opens the session.
+ * Our own requests hold those prompts themselves, and leave the copy out.
+ */
+const TASK_HEADING = "\n\n## The user's task, word for word\n";
+
+export function withTask(summary: string, prompts: AgentMessage[]): string {
+  const texts = prompts.flatMap(partsOf).flatMap(({ kind, text }) => (kind === "texts" ? text : []));
+  return texts.length > 0 ? summary + TASK_HEADING + texts.join("\n\n") : summary;
+}
+
+export const withoutTask = (summary: string): string => summary.split(TASK_HEADING, 1)[0] as string;

@@ -4,7 +4,7 @@ import type { Item } from "../context/plan.ts";
 import { TokenEstimator } from "../context/token-estimator.ts";
 import type { SessionConfig } from "../engine/port.ts";
 import { Beliefs } from "../server/beliefs.ts";
-import { PROBED_APIS, Prober } from "../server/prober.ts";
+import { PROBED_APIS, Prober } from "../server/probe.ts";
 import type { ModelRequest } from "../shapes/attempt.ts";
 import type { AgentMessage, Api, Model } from "../shapes/types.ts";
 import { shapeModel } from "./shape.ts";

@@ -4,12 +4,42 @@ import { lacksRoomToThink } from "../context/budget.ts";
 import { withPromptsJoined } from "../context/outgoing.ts";
 import { warn } from "../output/streams.ts";
 import { withoutFields } from "../server/optional-fields.ts";
-import { PROBED_APIS } from "../server/prober.ts";
+import { PROBED_APIS } from "../server/probe.ts";
 import type { ModelRequest } from "../shapes/attempt.ts";
 import type { ServerRules } from "../shapes/beliefs.ts";
 import type { Api, Context, Model, SimpleStreamOptions } from "../shapes/types.ts";
 import { withNewestImages, withNewIds } from "./shaped-history.ts";
-import { shapeTools } from "./shaped-tools.ts";
+
+type Schema = Record<string, unknown>;
+type Tools = NonNullable<Context["tools"]>;
+
+/** What tells a model how to call a tool. The rest only narrows values, and is what grammars fail to compile. */
+const PLAIN_KEYWORDS = ["type", "description", "required", "enum", "$ref"];
+const SCHEMAS_BY_NAME = ["properties", "$defs", "definitions"];
+const SCHEMA_LISTS = ["anyOf", "oneOf", "allOf"];
+
+function plainEntries([keyword, value]: [string, unknown]): [string, unknown][] {
+  if (PLAIN_KEYWORDS.includes(keyword)) return [[keyword, value]];
+  if (keyword === "const") return [["enum", [value]]];
+  if (SCHEMAS_BY_NAME.includes(keyword)) {
+    const named = Object.entries(Object(value)).map(([name, schema]) => [name, plainSchema(schema)]);
+    return [[keyword, Object.fromEntries(named)]];
+  }
+  if (!Array.isArray(value)) return keyword === "items" && value !== false ? [[keyword, plainSchema(value)]] : [];
+  if (SCHEMA_LISTS.includes(keyword)) return [[keyword === "allOf" ? keyword : "anyOf", value.map(plainSchema)]];
+  // A tuple, as draft 7 and as draft 2020-12 write it.
+  const isTuple = keyword === "items" || keyword === "prefixItems";
+  return isTuple ? [["items", value.length > 0 ? { anyOf: value.map(plainSchema) } : {}]] : [];
+}
+
+/** For a server that refuses some schemas. pi still checks each call against the whole one. */
+export const plainSchema = (schema: unknown): Schema =>
+  Object.fromEntries(Object.entries(Object(schema)).flatMap(plainEntries));
+
+const shapeTools = (tools: Tools, { plainSchemas = [], omittedTools = [] }: Partial<ServerRules>): Tools =>
+  tools
+    .filter(({ name }) => !omittedTools.includes(name))
+    .map((tool) => (plainSchemas.includes(tool.name) ? { ...tool, parameters: plainSchema(tool.parameters) } : tool));
 
 export function shapeModel(model: Model<Api>, rules: Partial<ServerRules>): Model<Api> {
   const compat = {
