@@ -42,6 +42,18 @@ describe("a reply limit that was only assumed", () => {
     expect(box.entries().flatMap(({ data }) => data?.replyLimit ?? [])).toEqual([16_384, 65_536]);
   });
 
+  test("leaves a session that replays and resumes without the dropped reply", async () => {
+    const box = await needing({ thinking: prose(20_000), ...bash("echo ran >> log.txt") });
+    await box.run();
+    const [session] = box.sessionFiles();
+    const replayed = await box.run(["--replay", session]);
+    await box.run(["--session", session, "Go on."]);
+
+    expect(replayed.settled).toMatchObject({ outcome: "completed", totals: { turns: 2, cutOffReplies: 0 } });
+    expect(box.server.requests).toHaveLength(4);
+    expect(box.server.requests[3].body.messages.filter(({ role }) => role === "assistant")).toHaveLength(2);
+  });
+
   test("stays where a reply comes just under it", async () => {
     const box = await needing({ thinking: prose(16_300), ...bash("true") });
     const run = await box.run();
