@@ -94,6 +94,7 @@ ENDINGS = {
     "strange": ([{"text": "Half", "finish": "gremlins"}], "UnknownApiError", False),
     "dead-mcp": ([], "MissingExtraError", False),
     "wrong-command-line": ([], "MissingExtraError", False),
+    "retired-variable": ([], "MissingExtraError", False),
     "crash": ([], "UnprocessableEntityError", False),
     "failed-install": ([], "NonZeroAgentExitCodeError", False),
     "failed-preparation": ([], "RuntimeRequestError", False),
@@ -111,6 +112,7 @@ TASKS = {
     "unreachable": {"build": "ENV PI_HEADLESS_BASE_URL=http://127.0.0.1:4999"},
     "dead-mcp": {"more": '[[environment.mcp_servers]]\nname = "gone"\ntransport = "stdio"\ncommand = "false"'},
     "wrong-command-line": {"build": "ENV PI_HEADLESS_HTML=report.html"},
+    "retired-variable": {"build": "ENV PI_HEADLESS_CATALOGUE=0.73.1"},
     "crash": {"build": f"RUN mkdir -p {EXTENSIONS} && echo '{CRASH}' >{EXTENSIONS}/crash.ts"},
     "failed-install": {"build": "RUN touch /installed-agent"},
     "failed-preparation": {"build": "RUN touch /logs/agent/pi"},
@@ -118,12 +120,15 @@ TASKS = {
 
 
 def run_endings(job_name, names, scripted, tasks, **options):
-    """Every trial sees a tool print "rate limit", and outlives a real 429, before its own ending."""
+    """A trial sees a tool print "rate limit", and outlives a real 429, before its own ending."""
     for name in names:
         instruction = f"Case {name}." + (" Far too many words." * 10_000 if name == "too-long" else "")
         write_task(tasks / name, instruction, **{"check": "false", **TASKS.get(name, {})})
     passing_429 = {**refusal(429, "Rate limit reached"), "headers": {"retry-after": "0"}}
-    plays = {f"Case {name}.": [MISLEADING, passing_429, MISLEADING, *ENDINGS[name][0]] for name in names}
+    # After a call that worked, these two would be an outage and the model's own slip.
+    leads = {name: [passing_429] for name in ("bad-request", "parser-misses")}
+    lead = [MISLEADING, passing_429, MISLEADING]
+    plays = {f"Case {name}.": [*leads.get(name, lead), *ENDINGS[name][0]] for name in names}
     return run_job(job_name, tasks, scripted(plays, window=16_384), "--n-concurrent", 6, retry_budget=5, **options)
 
 
@@ -178,6 +183,7 @@ def test_the_recorded_error_is_the_cause(failed):
     assert "The field of 500 characters is not allowed" in failed["bad-request"].error["exception_message"]
     assert "exited 137 without settling" in failed["killed"].error["exception_message"]
     assert "--html goes with --report" in failed["wrong-command-line"].error["exception_message"]
+    assert "PI_HEADLESS_ENGINE" in failed["retired-variable"].error["exception_message"]
     assert "/logs/agent/pi" in failed["failed-preparation"].error["exception_message"]
 
 
