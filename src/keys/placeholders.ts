@@ -5,10 +5,9 @@
  * the server that the entry was sent to, and no other server is sent its keys.
  */
 import { createHash, createHmac, pbkdf2Sync } from "node:crypto";
-import { onOneLine, parseChanging, parseWithoutKeys, stringify } from "../output/json-line.ts";
-import { warn } from "../output/streams.ts";
 import type { FileEntry } from "../shapes/types.ts";
 import type { Key } from "./finder.ts";
+import { onOneLine, parseChanging, parseWithoutKeys, stringify } from "./json-line.ts";
 import { secrets } from "./secrets.ts";
 
 const PLACEHOLDER = /\[redacted: [^[\]]*\]/g;
@@ -114,7 +113,7 @@ export function entryLine(entry: FileEntry, header?: object): string {
 }
 
 /** A placeholder that had to stay, without its number. */
-export interface Withheld {
+interface Withheld {
   name: string;
   why: "unknown key" | "other server";
 }
@@ -169,8 +168,11 @@ const WARNINGS: Record<Withheld["why"], string> = {
     "resume with the earlier server if it needs them",
 };
 
-/** Changes the entries in place, with the keys that this run knows by now. Without a recipient, nothing is sent. */
-export function restoreKeys(entries: FileEntry[], recipient?: Recipient): void {
+/**
+ * Changes the entries in place, with the keys that this run knows by now, and returns warnings about the rest.
+ * Leave out the recipient only where no model is sent them.
+ */
+export function restoreKeys(entries: FileEntry[], recipient?: Recipient): string[] {
   const left = entries.flatMap((entry, position) => {
     if (!hasPlaceholders(entry)) return [];
     return restore(entry, (key, server) => {
@@ -179,8 +181,8 @@ export function restoreKeys(entries: FileEntry[], recipient?: Recipient): void {
       return modelAt(entries, position) === `${recipient.provider}/${recipient.id}`;
     });
   });
-  for (const [reason, words] of Object.entries(WARNINGS)) {
+  return Object.entries(WARNINGS).flatMap(([reason, words]) => {
     const names = new Set(left.flatMap(({ name, why }) => (why === reason ? name : [])));
-    if (names.size > 0) warn(`${words}: ${[...names].join(", ")}`);
-  }
+    return names.size > 0 ? `${words}: ${[...names].join(", ")}` : [];
+  });
 }

@@ -1,6 +1,5 @@
 /** A model writes a key in many deltas. None of them holds it, but a reader who joins them would have it. */
 
-import { type MessageUpdate, withDelta } from "../output/updates.ts";
 import type { RunEvent } from "../shapes/events.ts";
 import { secrets } from "./secrets.ts";
 
@@ -10,6 +9,11 @@ const HARMLESS_START = 3;
 const IN_WORD = /[\w\\%[;\p{Cc}-]/u;
 
 const isInWord = (character: string): boolean => IN_WORD.test(character) && character.trim() !== "";
+
+export type MessageUpdate = Extract<RunEvent, { type: "message_update" }>;
+
+export const withDelta = (update: MessageUpdate, delta: string): MessageUpdate =>
+  ({ ...update, assistantMessageEvent: { ...update.assistantMessageEvent, delta } }) as MessageUpdate;
 
 interface Block {
   held: { update: MessageUpdate; delta: string }[];

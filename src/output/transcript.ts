@@ -1,9 +1,9 @@
 import type { UpdateMode } from "../config/options.ts";
+import { jsonLine, safeJson } from "../keys/json-line.ts";
 import { SplitKeyJoiner } from "../keys/split-keys.ts";
 import type { Emit, RunEvent } from "../shapes/events.ts";
 import type { AgentMessage, SessionHeader } from "../shapes/types.ts";
 import { lastChars } from "../util/text.ts";
-import { jsonLine, safeJson } from "./json-line.ts";
 import { say, writeOut, writeOutLazily } from "./streams.ts";
 import { count, emptyTotals } from "./totals.ts";
 import { UpdateMerger } from "./updates.ts";

@@ -1,7 +1,7 @@
 /** Each of pi's updates repeats the whole message so far. Printing them ever more rarely keeps the output linear. */
+import { type MessageUpdate, withDelta } from "../keys/split-keys.ts";
 import type { RunEvent } from "../shapes/events.ts";
 
-export type MessageUpdate = Extract<RunEvent, { type: "message_update" }>;
 type ToolUpdate = Extract<RunEvent, { type: "tool_execution_update" }>;
 
 /** An update is printed once its deltas are this share of the previous update's line. */
@@ -10,9 +10,6 @@ const DELTA_SHARE = 1 / 4;
 const FIRST_TOOL_INTERVAL_MS = 1000;
 /** Every block needs updates of its own, so once a reply has more blocks than this, its updates carry no snapshot. */
 const BLOCKS_WITH_SNAPSHOTS = 16;
-
-export const withDelta = (update: MessageUpdate, delta: string): MessageUpdate =>
-  ({ ...update, assistantMessageEvent: { ...update.assistantMessageEvent, delta } }) as MessageUpdate;
 
 function withoutLateSnapshot(event: RunEvent): RunEvent {
   if (event.type !== "message_update") return event;

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { clipText } from "../../src/context/elide.ts";
+import { safeJson } from "../../src/keys/json-line.ts";
 import { entryLine, restoreKeys } from "../../src/keys/placeholders.ts";
 import { keepSecret, redact } from "../../src/keys/secrets.ts";
 import { SplitKeyJoiner } from "../../src/keys/split-keys.ts";
-import { safeJson } from "../../src/output/json-line.ts";
 import { oneLine } from "../../src/util/text.ts";
 
 const START = "sk-ant-api03-";

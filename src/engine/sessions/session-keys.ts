@@ -1,5 +1,6 @@
 import { hasPlaceholders, noteRecipient, restoreKeys } from "../../keys/placeholders.ts";
 import { keepConfiguredKeys } from "../../keys/secrets.ts";
+import { warn } from "../../output/streams.ts";
 import type { Api, Model } from "../../shapes/types.ts";
 import type { Models, SessionLog } from "../pi.ts";
 
@@ -21,6 +22,6 @@ export async function prepareKeys(model: Model<Api>, models: Models, session: Se
     return (change && models.find(change.provider, change.modelId)) ?? model;
   });
   if (!entries.some(hasPlaceholders)) return false;
-  restoreKeys(entries, { ...model, credentials: [apiKey, ...Object.values(headers)] });
+  restoreKeys(entries, { ...model, credentials: [apiKey, ...Object.values(headers)] }).forEach(warn);
   return true;
 }

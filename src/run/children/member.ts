@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { isMainThread } from "node:worker_threads";
 import { PARENT_FILE, type ParentRun } from "../../config/parent-run.ts";
-import { safeJson } from "../../output/json-line.ts";
+import { safeJson } from "../../keys/json-line.ts";
 import type { Api, Model } from "../../shapes/types.ts";
 import { TOKEN_KINDS } from "../../shapes/usage.ts";
 import { isAlive } from "../../tools/processes.ts";

@@ -1,8 +1,8 @@
 /** What a run gains from the options for jobs: conditions on finishing, a file for the answer, restarts, progress. */
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { CommandLine, Prompt } from "../../config/command-line.ts";
+import { jsonLine } from "../../keys/json-line.ts";
 import { redact } from "../../keys/secrets.ts";
-import { jsonLine } from "../../output/json-line.ts";
 import { Progress } from "../../output/progress.ts";
 import { say, warn } from "../../output/streams.ts";
 import type { AgentSettledEvent } from "../../shapes/events.ts";

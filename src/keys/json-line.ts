@@ -1,7 +1,8 @@
+/** A value as one line of JSON that holds no key. */
 import { configure } from "safe-stable-stringify";
-import { type Found, replaceFound } from "../keys/finder.ts";
-import { REDACTED, secrets } from "../keys/secrets.ts";
 import { unicodeEscape } from "../util/text.ts";
+import { type Found, replaceFound } from "./finder.ts";
+import { REDACTED, secrets } from "./secrets.ts";
 
 /** JSON allows these raw, but Python's `splitlines()` breaks a line at them. */
 const LINE_SEPARATORS = /[\u0085\u2028\u2029]/g;
