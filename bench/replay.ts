@@ -29,7 +29,7 @@ async function runAndReplay(runner: Runner): Promise<Round> {
       finalAnswer: FINAL_ANSWER,
       args: ["--session-dir", sessions],
       async afterwards(again) {
-        replay = await again(["--replay", join(sessions, readdirSync(sessions)[0] ?? "")]);
+        replay = await again(["--replay-in-place", "--replay", join(sessions, readdirSync(sessions)[0] ?? "")]);
       },
     });
     // The server complains of any request after the final answer.

@@ -40,7 +40,8 @@ function refuseUnsupported({ flags, options }: CommandLine): void {
   if (!flags.print && flags.mode !== "json" && isatty(0)) throw needsTerminal("Interactive mode", "Add --print.");
   const forReport = (["html", "turns", "showRequest"] as const).find((name) => options[name]);
   if (forReport) throw new UsageError(`--${flagName(forReport)} goes with --report`);
-  if (options.replayTurns !== undefined && !options.replay) throw new UsageError("--replay-turns goes with --replay");
+  const forReplay = options.replayTurns !== undefined ? "turns" : options.replayInPlace && "in-place";
+  if (forReplay && !options.replay) throw new UsageError(`--replay-${forReplay} goes with --replay`);
   const conflict = (["session", "continue", "no-session"] as const).find((name) => flags.fork && flags[name]);
   if (conflict) throw new UsageError(`--fork cannot be combined with --${conflict}`);
   checkToolList(commaList(flags.tools) ?? []);

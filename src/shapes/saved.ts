@@ -23,7 +23,43 @@ export interface TurnTime {
   requestSeconds: number[];
 }
 
+/** A `CallOutcome`, before the call's result. A call that succeeded as the model wrote it needs none. */
+export const CALL_ENTRY = "call_outcome";
+/** A tool's result, while its message waits for the reply's other calls. */
+export const RESULT_ENTRY = "early_result";
+/** pi's result for a call that has none. */
+export const NO_RESULT = "No result provided";
+
+export interface CallOutcome {
+  toolCallId: string;
+  /** "partly": the run was stopped meanwhile. "replaced": an extension's tool ran in the built-in one's place. */
+  ran: "yes" | "no" | "partly" | "replaced";
+  /** What it ran with, where that is not what the model wrote. */
+  arguments?: unknown;
+}
+
+export interface SavedFolder {
+  /** The real path, then the one by which the shell knew it. */
+  paths: string[];
+  device?: number;
+  inode?: number;
+}
+
+/** What the user chose for a run. It holds no key, no server's address and no code. */
+export interface RunSettings {
+  options: Record<string, unknown>;
+  flags: Record<string, unknown>;
+  /** The text of the file that --output-schema named. */
+  schema?: string;
+  /** The names of the options and flags that were given, and that a replay needs to be given again. */
+  leftOut: string[];
+  folder: SavedFolder;
+}
+
 export interface SavedSetup {
+  settings: RunSettings;
+  /** The latest prompt as it was given. Null where no template or extension changed it. */
+  givenPrompt: string | null;
   /** Null where the session's own system messages hold them. */
   systemPrompt: string | null;
   tools: NonNullable<Context["tools"]> | null;

@@ -1,6 +1,17 @@
 /** Saves in the session what a request holds besides the messages: once, and again only where it changes. */
+import { existsSync, readFileSync, statSync } from "node:fs";
+import type { CommandLine } from "../config/command-line.ts";
+import { credentialsIn } from "../keys/credentials.ts";
 import type { ModelRequest } from "../shapes/attempt.ts";
-import { type RunStart, type SavedSetup, SETUP_ENTRY, START_ENTRY, savedSetup } from "../shapes/saved.ts";
+import { contentText } from "../shapes/content.ts";
+import {
+  type RunSettings,
+  type RunStart,
+  type SavedSetup,
+  SETUP_ENTRY,
+  START_ENTRY,
+  savedSetup,
+} from "../shapes/saved.ts";
 import type { AgentMessage, Context } from "../shapes/types.ts";
 import type { TurnParts } from "./parts.ts";
 import type { MeasuredRequest } from "./transform/measure.ts";
@@ -19,13 +30,54 @@ const wasChangedByHooks = ({ items, counted }: MeasuredRequest): boolean =>
   counted.length !== items.length + 1 ||
   items.some(({ shown }, at) => shown !== counted[at + 1] && contentOf(shown) !== contentOf(counted[at + 1]));
 
+/** These say where a run's input and output go, and not what it does. */
+const PLUMBING = /^(engine|exitZero|modelApi|output.*|progress|replay.*|restartable|stdin|updates)$/;
+export const SAVED_FLAGS = /^(thinking|(append-)?system-prompt|no-(context-files|extensions|prompt-templates|skills))$/;
+/** An address, and what runs code or trusts files. */
+const UNSAVED = ["baseUrl", "finishCheck", "approve", "extension", "skill"];
+
+export const isSavedOption = (name: string, value: unknown): boolean =>
+  !PLUMBING.test(name) && !(UNSAVED.includes(name) && value);
+
+const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile();
+/** As pi takes a system prompt. A pipe cannot be read again. */
+const textOf = (value: string): string =>
+  isFile(value) ? readFileSync(value, "utf8") : existsSync(value) ? "" : value;
+
+/** Some gateways take a key or an address among the fields of a request. */
+const withoutAccess = (name: string, value: unknown): unknown =>
+  typeof value === "string" && (/^\w+:\/\//.test(value) || credentialsIn(name, value).length > 0) ? undefined : value;
+
+function settingsOf({ flags, options, given }: CommandLine, cwd: string): RunSettings {
+  const chosen = [...given].flatMap((name) => (isSavedOption(name, options[name]) ? [[name, options[name]]] : []));
+  const [folder, alias] = [cwd, process.env.PWD ?? ""].map((path) => (existsSync(path) ? statSync(path) : undefined));
+  const isAlias = process.env.PWD !== cwd && alias && alias.dev === folder?.dev && alias.ino === folder.ino;
+  return {
+    options: JSON.parse(JSON.stringify(Object.fromEntries(chosen), withoutAccess)),
+    flags: {
+      ...Object.fromEntries(Object.entries(flags).filter(([name]) => SAVED_FLAGS.test(name))),
+      thinking: flags.thinking ?? (flags.model?.endsWith(":off") ? "off" : undefined),
+      "system-prompt": flags["system-prompt"] && textOf(flags["system-prompt"]),
+      "append-system-prompt": flags["append-system-prompt"]?.map(textOf),
+    },
+    schema: isFile(options.outputSchema) ? textOf(options.outputSchema) : undefined,
+    leftOut: UNSAVED.filter((name) => Reflect.get({ ...options, ...flags }, name)),
+    folder: { paths: isAlias ? [cwd, `${process.env.PWD}`] : [cwd], device: folder?.dev, inode: folder?.ino },
+  };
+}
+
 export class SetupLog {
+  /** The latest prompt, before templates and extensions. */
+  givenPrompt: string | undefined;
   /** The JSON of each field as the session has it. Undefined before the run's first request. */
   private saved: Map<string, string> | undefined;
   private preamble: Preamble | undefined;
   private hasHookChanges = false;
 
-  constructor(private readonly turn: TurnParts) {}
+  constructor(
+    private readonly turn: TurnParts,
+    private readonly commandLine: CommandLine,
+  ) {}
 
   /** Call it before each transform, so that the mark of a run's start precedes that run's cuts. */
   begin(): void {
@@ -46,11 +98,23 @@ export class SetupLog {
   }
 
   save({ context }: ModelRequest): void {
-    const changed = Object.entries({ ...this.preambleFields(context), ...this.modelFields() }).filter(
-      ([name, value]) => this.saved?.get(name) !== JSON.stringify(value),
-    );
+    const fields = { ...this.runFields(), ...this.preambleFields(context), ...this.modelFields() };
+    const changed = Object.entries(fields).filter(([name, value]) => this.saved?.get(name) !== JSON.stringify(value));
     for (const [name, value] of changed) this.saved?.set(name, JSON.stringify(value));
     if (changed.length > 0) this.turn.port.recordEntry(SETUP_ENTRY, Object.fromEntries(changed));
+  }
+
+  /** The settings with the run's first request, and a prompt with its own first. */
+  private runFields(): Partial<SavedSetup> {
+    const { commandLine, givenPrompt } = this;
+    if (this.preamble && givenPrompt === undefined) return {};
+    const { config, history } = this.turn.port;
+    const sent = history.currentPrompt?.role === "user" ? contentText(history.currentPrompt.content) : undefined;
+    this.givenPrompt = undefined;
+    return {
+      ...(!this.preamble && { settings: settingsOf(commandLine, config.tools.cwd) }),
+      ...(givenPrompt !== undefined && { givenPrompt: givenPrompt === sent ? null : givenPrompt }),
+    };
   }
 
   /** None while they are the same objects as in the last request, which spares most turns their JSON. */

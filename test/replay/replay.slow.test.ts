@@ -6,6 +6,7 @@ import { sample } from "../../scripts/scripted/samples.ts";
 import { NEWER_PI, OLDER_PI } from "../../src/config/engines.ts";
 import { reportOnLog } from "../report/logs.ts";
 import { bash, byEngine, call, ENGINE, ROOT, sandbox, scenario, TASK } from "../support/sandbox.ts";
+import { IN_PLACE, replayIn } from "./support.ts";
 
 const PRICES = { input: 3, output: 15, cacheRead: 0, cacheWrite: 0 };
 const FREE = { tokens: { total: 0 }, cost: 0, costKnown: true, estimated: false };
@@ -16,10 +17,6 @@ const cutsOf = (run) =>
   run.events.flatMap(({ type }, at) =>
     type === "context_pruned" ? run.events.slice(0, at).filter((event) => event.type === "turn_end").length : [],
   );
-
-/** In a sandbox that has no model, server or key. */
-const replayIn = (box, session, args = [], options = {}) =>
-  box.exec(["--print", "--mode", "json", "--session-dir", box.sessions, "--replay", session, ...args], options);
 
 function writeLogs(box, count) {
   for (let file = 0; file < count; file++) box.write(`${file}.txt`, sample("logs", 4000, file));
@@ -87,7 +84,7 @@ test("cuts fall where they fell, or by this run's options, and a summary is a di
   expect(cutsOf(same)).toEqual(cutsOf(recorded));
   expect(same.of("replay")).toEqual([]);
 
-  const unpruned = await recorder.run(["--replay", session, "--compact-at-tokens", "0", TASK]);
+  const unpruned = await recorder.run(["--replay", session, IN_PLACE, "--compact-at-tokens", "0", TASK]);
   expect(unpruned.settled).toMatchObject({ outcome: "completed", totals: { prunes: 0, turns: 17, ...FREE } });
   expect(unpruned.of("compaction_end")[0].result.details.method).toBe("digest");
   expect(unpruned.stderr).not.toContain("warning");
@@ -107,7 +104,16 @@ test("the live model takes over at the first cut or after a turn, and only its t
     ["2", 2],
   ]) {
     const earlier = box.server.requests.length;
-    const run = await box.run(["--replay", session, "--replay-turns", asked, "--compact-at-tokens", "0", TASK]);
+    const run = await box.run([
+      "--replay",
+      session,
+      IN_PLACE,
+      "--replay-turns",
+      asked,
+      "--compact-at-tokens",
+      "0",
+      TASK,
+    ]);
     const live = box.server.requests.slice(earlier);
     const total = live.reduce((sum, request) => sum + request.promptTokens + request.completionTokens, 0);
     expect(run.of("replay")).toMatchObject([{ kind: "handed_over", turn }]);
@@ -156,12 +162,16 @@ test("what is no session, and a prompt that is not the recorded one, are refused
     [["--replay", box.work], "is none"],
     [["--replay", transcript], "is a transcript"],
     [["--replay", box.write("empty.jsonl", box.entries()[0])], "holds no reply"],
-    [["--replay", session, "Do something else."], '"Do something else." is not the recorded one, "Count the dates'],
-    [["--replay", session, TASK, "And more."], '"And more." is not the recorded one'],
-    [["--replay", session, ...box.extension(""), "Do something else."], "is not the recorded one"],
+    [
+      ["--replay", session, IN_PLACE, "Do something else."],
+      '"Do something else." is not the recorded one, "Count the dates',
+    ],
+    [["--replay", session, IN_PLACE, TASK, "And more."], '"And more." is not the recorded one'],
+    [["--replay", session, IN_PLACE, ...box.extension(""), "Do something else."], "is not the recorded one"],
     [["--replay", session, "--continue"], "cannot be combined with --continue"],
     [["--replay", session, "--replay-turns", "-1"], "must be first-cut or a whole number"],
     [["--replay-turns", "2", TASK], "goes with --replay"],
+    [[IN_PLACE, TASK], "goes with --replay"],
   ];
   for (const [args, words] of cases) {
     expect(await box.run(args), words).toMatchObject({ code: 1, lastError: expect.stringContaining(words) });
@@ -175,4 +185,5 @@ test.each([
 ])("the stored session of format %i is replayed", async (format, turns) => {
   const run = await replayIn(sandbox(), join(ROOT, `test/fixtures/format-${format}/session.jsonl`));
   expect(run.settled).toMatchObject({ reason: "max_turns", cause: expect.stringContaining(`after turn ${turns}`) });
+  expect(run.stderr).toContain("the session does not hold its run's options");
 });

@@ -1,6 +1,6 @@
 /** What a run gains from the options for jobs: conditions on finishing, a file for the answer, restarts, progress. */
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
-import type { CommandLine, Prompt } from "../../config/command-line.ts";
+import type { CommandLine, Note, Prompt } from "../../config/command-line.ts";
 import { jsonLine } from "../../keys/json-line.ts";
 import { redact } from "../../keys/secrets.ts";
 import { Progress } from "../../output/progress.ts";
@@ -99,13 +99,19 @@ export class Job {
     return this.ledger ? { jobTotals: this.ledger.totals, answer: this.ledger.answer?.trimEnd() ?? null } : {};
   }
 
+  /** For a replay. The conditions are tested where they were, but it is the recording that sends the model back. */
+  async ask(input: Prompt | Note | undefined): Promise<Ending | undefined> {
+    if (input && "customType" in input && input.customType === NOTE_TYPE) await this.unmet();
+    return this.conversation.ask(input);
+  }
+
   /** Goes on from a kill, asks the prompts that are left, then sends the model back until the conditions hold. */
   async carryOut(): Promise<Ending | undefined> {
     const { conversation, ledger, prompts } = this;
     const { prompt: first = 0, wasSent = false } = (await ledger?.resume()) ?? {};
     // How often the model has been sent back, in all starts.
-    let tries = ledger ? conversation.host.port.history.entries().filter(isNote).length : 0;
-    const resumes = (wasSent || prompts.length === 0) && conversation.host.isUnfinished;
+    let tries = ledger || this.run.replay ? conversation.host.port.history.entries().filter(isNote).length : 0;
+    const resumes = (wasSent || (prompts.length === 0 && !this.run.replay)) && conversation.host.isUnfinished;
     let failure = resumes ? await conversation.ask(undefined) : undefined;
     for (let index = wasSent ? first + 1 : first; index < prompts.length && !failure && !this.isStopped; index++) {
       ledger?.advanceTo(index);

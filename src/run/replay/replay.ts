@@ -1,153 +1,281 @@
-/** `--replay`: a session's replies stand in for the provider. Everything else is live. */
-import type { CommandLine, Prompt } from "../../config/command-line.ts";
+/** `--replay`: a session's prompts, notes and replies are played again, and its calls run in this folder. */
+import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
+import type { CommandLine, Note, Prompt } from "../../config/command-line.ts";
 import type { Options } from "../../config/options.ts";
-import type { RunningEngine } from "../../engine/port.ts";
-import { restoreKeys } from "../../keys/placeholders.ts";
+import { hasPlaceholders, restoreKeys } from "../../keys/placeholders.ts";
 import { say, warn } from "../../output/streams.ts";
-import type { Attempt, MeteredRequest } from "../../shapes/attempt.ts";
-import type { ReplayEvent } from "../../shapes/events.ts";
-import { abortedReply, blankReply } from "../../shapes/replies.ts";
-import type { AgentEvent, AgentMessage, SessionEntry } from "../../shapes/types.ts";
+import type { Attempt, AttemptResult, MeteredRequest } from "../../shapes/attempt.ts";
+import { contentText } from "../../shapes/content.ts";
+import { type AgentSettledEvent, type ReplayEvent, SETTLED_ENTRY } from "../../shapes/events.ts";
+import { abortedReply, blankReply, finalEvent } from "../../shapes/replies.ts";
+import { savedData } from "../../shapes/saved.ts";
+import type { AgentEvent, AssistantMessage, SessionEntry } from "../../shapes/types.ts";
+import { noUsage, promptTokensOf } from "../../shapes/usage.ts";
+import { callsIn } from "../../turn/calls.ts";
 import type { TurnParts } from "../../turn/parts.ts";
 import type { MeasuredRequest } from "../../turn/transform/measure.ts";
 import { UsageError } from "../../util/errors.ts";
+import { oneLine } from "../../util/text.ts";
+import type { Ending } from "../ending.ts";
 import type { Stop } from "../stop.ts";
-import { asPrompt, notRecorded, promptsIn, promptsToAsk, wordsOf } from "./prompts.ts";
-import { type RecordedTurn, readRecording, turnsOf } from "./recording.ts";
-import { attemptWith, comparableText, differenceBetween, replayedReply } from "./replies.ts";
-import { RecordedSizes } from "./sizes.ts";
-
-interface ConversationParts {
-  host: { turn: TurnParts };
-  engine: RunningEngine;
-}
+import { ReplayedCalls } from "./calls.ts";
+import { Paths } from "./paths.ts";
+import {
+  type Input,
+  inputsSinceReply,
+  kindOf,
+  type RecordedRequest,
+  type RecordedTurn,
+  readRecording,
+  turnsOf,
+} from "./recording.ts";
+import { withRecordedSettings } from "./settings.ts";
 
 const EVIDENCE = "the replayed session";
+const QUOTED = 80;
+/** Times and ids differ in every run. Past this share of the prompt, the differences change its size. */
+const MOST_DRIFT = 0.02;
+const CHARS_PER_TOKEN = 4;
 
 function countToReplay(turns: RecordedTurn[], asked: Options["replayTurns"]): number {
-  const count = asked === "first-cut" ? turns.findIndex(({ followsCut }) => followsCut) : (asked ?? turns.length);
+  const count = asked === "first-cut" ? turns.findIndex(({ cuts }) => cuts.any) : (asked ?? turns.length);
   if (count >= 0 && count <= turns.length) return count;
   const lack = asked === "first-cut" ? "no cut before a reply" : `only ${turns.length} turns`;
   warn(`--replay-turns ${asked}: the session has ${lack}, so all of it is replayed`);
   return turns.length;
 }
 
+/** It ends on a later turn of the event loop, as a server's would, so that timers and signals are served. */
+function attemptWith(reply: Promise<AssistantMessage>, recordedUsage?: AttemptResult["recordedUsage"]): Attempt {
+  const facts = { answered: false, started: false, refusal: undefined, thrown: undefined, interruption: undefined };
+  const whole = { ...facts, finishReason: undefined, isBuiltIn: false, closedStream: true, silentMs: 0, waitedMs: 0 };
+  const result = reply.then((message) => nextTurnOfLoop({ ...whole, message, recordedUsage }));
+  async function* events(): Attempt["events"] {
+    yield finalEvent((await result).message);
+  }
+  return { events: events(), result, settled: result.then(() => {}) };
+}
+
 export class Replay {
+  readonly commandLine: CommandLine;
   private readonly branch: SessionEntry[];
-  private readonly options: Options;
-  private readonly sizes = new RecordedSizes();
-  /** Of the run's first session, which alone is replayed. */
-  private turn: TurnParts | undefined;
-  private recorded: RecordedTurn[] = [];
+  private readonly paths: Paths;
   /** How many turns are to be replayed, and how many have been. */
-  private count = 0;
+  private readonly count: number;
   private played = 0;
+  private turns: RecordedTurn[];
+  private end: RecordedRequest;
+  /** All three are set by `open`. Only the run's first session is replayed. */
+  private turn: TurnParts | undefined;
+  private stop!: Stop;
+  private calls!: ReplayedCalls;
   private isLive = false;
-  private resultsSeen = 0;
-  /** The user's messages in this run less those recorded before the replies so far. */
-  private promptsAhead = 0;
-  private checkedPrompt: AgentMessage | undefined;
+  /** The recorded prompts that the run is to ask, by the object that it is given for each. */
+  private readonly recordedAs = new Map<Prompt | Note | undefined, Input>();
+  private asking: Input | undefined;
+  /** While the requests are the recorded ones, the server's counts of those decide where cuts fall. */
+  private isInStep = true;
   private takesRecordedLimits = false;
 
-  constructor(
-    { flags, options }: CommandLine,
-    private readonly stop: Stop,
-  ) {
+  /** Refuses what cannot be replayed here, before anything is loaded or run. */
+  constructor(own: CommandLine) {
+    const { flags, options } = own;
     const conflict = (["continue", "session", "fork"] as const).find((name) => flags[name]);
     if (conflict || options.restartable) {
       throw new UsageError(
         `--replay starts a new session, so it cannot be combined with --${conflict ?? "restartable"}`,
       );
     }
-    this.options = options;
-    this.branch = readRecording(options.replay);
+    const { header, branch } = readRecording(options.replay);
+    this.branch = branch;
+    ({ turns: this.turns, end: this.end } = turnsOf(branch));
+    this.count = countToReplay(this.turns, options.replayTurns);
+    const unnamed = header.cwd ? { paths: [header.cwd] } : [];
+    this.paths = new Paths([...new Set(this.turns.flatMap(({ setup }) => setup.settings?.folder ?? unnamed))]);
+    if (!options.replayInPlace) this.paths.checkFolder(Date.parse(branch.at(-1)?.timestamp ?? ""));
+    for (const [at, { calls }] of this.turns.slice(0, this.count).entries()) {
+      for (const { call, ran, arguments: args = call.arguments } of calls) {
+        const which = `--replay: the call to ${call.name} in turn ${at + 1}`;
+        const danger = ran === "yes" && this.paths.dangerIn(args);
+        if (danger) throw new UsageError(`${which} cannot be run here: ${danger}`);
+        if (ran === "partly") warn(`${which} never ended, and will not run; make any change that it had made yourself`);
+      }
+    }
+    this.commandLine = withRecordedSettings(own, this.turns, this.count, this.paths);
   }
 
   private get handsOver(): boolean {
-    return this.options.replayTurns !== undefined;
+    return this.commandLine.options.replayTurns !== undefined;
   }
 
   private get next(): RecordedTurn | undefined {
-    return this.played < this.count ? this.recorded[this.played] : undefined;
+    return this.played < this.count ? this.turns[this.played] : undefined;
   }
 
-  /** Call it once the run's keys are known. Returns the prompts to ask: with none given, the recorded ones. */
-  open({ host: { turn }, engine }: ConversationParts, given: Prompt[]): Prompt[] {
+  /** Call it once the run's keys are known. Returns the prompts to ask after `play`. */
+  open(turn: TurnParts, stop: Stop, given: Prompt[]): Prompt[] {
+    const { branch, count } = this;
     const { port } = turn;
     if (port.history.messages.length > 0) throw new UsageError("--replay starts a new session, and this one exists");
-    restoreKeys(this.branch);
-    this.turn = turn;
-    this.recorded = turnsOf(this.branch);
-    this.count = countToReplay(this.recorded, this.options.replayTurns);
+    const redactions = branch.flatMap((entry) => (hasPlaceholders(entry) ? entry.redacted : []));
+    const placeholders = new Set(redactions.flatMap((redaction) => Object(redaction).placeholder ?? []));
+    restoreKeys(branch, this.handsOver ? port.setup.model : undefined);
+    ({ turns: this.turns, end: this.end } = turnsOf(branch));
+    [this.turn, this.stop] = [turn, stop];
+    this.calls = new ReplayedCalls(branch, this.paths, [...placeholders], (finding) => {
+      if (!stop.ending) this.tell({ type: "replay", turn: this.played, ...finding });
+    });
     this.takesRecordedLimits = !port.config.factsAbout(port.setup.model).windowIsStated;
-    [turn.slot.digestsOnly, turn.status.isFree] = [this.count > 0, true];
+    [turn.slot.digestsOnly, turn.status.isFree] = [count > 0, true];
 
-    const recorded = promptsIn(this.recorded);
-    const own = recorded.flatMap(({ message, interrupts }) => (interrupts ? [] : asPrompt(message)));
-    if (given.length === 0) return own;
-    const mayChange = ({ text }: Prompt): boolean => this.count > 0 && (engine.hasExtensions() || text.startsWith("/"));
-    const asked = promptsToAsk(given, recorded, { mayChange, allowsMore: this.handsOver });
-    if (typeof asked === "string") throw new UsageError(asked);
-    if (asked.length < own.length) warn("--replay: the session has more prompts than were given; it ends before those");
-    return asked;
+    const later = [...this.turns, this.end].slice(count + 1).flatMap(({ inputs }) => inputs);
+    const prompts = later.flatMap((input) => (input.role === "user" ? this.toAsk(this.paths.moved(input)) : []));
+    return [...(prompts as Prompt[]), ...this.beyondRecorded(given)];
+  }
+
+  /** Asks whatever set the recorded run's model to work, until every turn has been played. */
+  async play(ask: (input: Prompt | Note | undefined) => Promise<Ending | undefined>): Promise<Ending | undefined> {
+    while (!this.isLive && !this.stop.ending) {
+      const [before, owed] = [this.played, this.owedInputs()];
+      const first = owed.find((input) => /^(user|finish_condition)$/.test(kindOf(input)));
+      if (before === this.turns.length && !first) break;
+      const opener = first ?? owed[0];
+      const failure = await ask(opener && this.toAsk(opener));
+      if (failure) return failure;
+      if (this.played > before || this.isLive || this.stop.ending) continue;
+      const cause = `--replay: an extension kept turn ${before + 1} from being played; replay without it`;
+      return { reason: "setup_error", cause };
+    }
+    const last = this.branch.at(-1);
+    const { reason, failure, cause = "" } = (last && savedData<AgentSettledEvent>(last, SETTLED_ENTRY)) ?? {};
+    const standsIn = reason === "max_finish_tries" && !this.isLive && !this.commandLine.options.finishCheck;
+    return standsIn && this.played === this.turns.length ? { reason, failure: failure ?? undefined, cause } : undefined;
+  }
+
+  /** Call it as a prompt starts. A recorded one has been through templates and hooks already. */
+  noteAsked(prompt: Prompt | Note | undefined): void {
+    this.asking = this.recordedAs.get(prompt);
   }
 
   answersNext(turn: TurnParts): boolean {
     return turn === this.turn && this.next !== undefined;
   }
 
-  /** Where another turn is due: ends the run, and returns true, if there is nobody to answer it. */
+  /** Whether nobody is there to answer another turn. */
+  isOver(turn: TurnParts): boolean {
+    return turn === this.turn && !this.next && !this.handsOver;
+  }
+
+  /** Where another turn is due: ends the run, and returns true, if it is over. */
   endsHere(turn: TurnParts): boolean {
-    if (turn !== this.turn || this.next || this.handsOver) return false;
+    if (!this.isOver(turn)) return false;
     this.stop.request({ reason: "max_turns", cause: `the replayed session has no reply after turn ${this.played}` });
     return true;
   }
 
   async beforeTransform(turn: TurnParts): Promise<void> {
     if (turn !== this.turn || this.isLive) return;
-    const due = this.recorded[this.played];
-    if (this.next) this.checkPrompt(turn);
-    if (due && !this.handsOver) this.takeLimits(turn, due);
-    for (const message of due?.prompts.slice(Math.max(0, this.promptsAhead)) ?? []) {
-      await turn.port.record({ ...message, timestamp: Date.now() });
-    }
+    const due = this.turns[this.played];
+    if (due) this.takeLimits(turn, due);
+    await this.recordOwed(turn);
   }
 
-  afterTransform(turn: TurnParts, measured: MeasuredRequest): void {
-    if (turn === this.turn && this.next) this.sizes.noteCuts(measured, this.next);
+  afterTransform(turn: TurnParts, { items }: MeasuredRequest): void {
+    const cuts = this.next?.cuts;
+    if (turn !== this.turn || !cuts || !this.isInStep) return;
+    const stubbed = items.filter(({ status }) => status === "stubbed").length;
+    const isClipped = items.some(({ status, source, shown, note }) => status === "live" && shown !== source && !note);
+    // A digest is not the recorded summary, and the first release did not save what it pruned.
+    const isCompacted = cuts.isCompacted || items.some(({ source }) => source.role === "compactionSummary");
+    const isUnknown = cuts.any && cuts.stubbed === 0 && !cuts.isClipped;
+    this.isInStep = stubbed === cuts.stubbed && isClipped === cuts.isClipped && !isCompacted && !isUnknown;
   }
 
   /** Undefined where the request is the live model's to answer, as any of an extension's own is. */
   answer(turn: TurnParts, { request, purpose }: MeteredRequest): Attempt | undefined {
     const { next } = this;
     if (turn !== this.turn || purpose !== "turn" || request.options.signal?.aborted) return undefined;
-    if (this.endsHere(turn)) return attemptWith(abortedReply(blankReply(request.model)));
+    if (this.endsHere(turn)) return attemptWith(Promise.resolve(abortedReply(blankReply(request.model))));
     if (!next) return void this.handOver(turn);
+    // After a reply that was cut off, the next is asked for within the same model call.
+    const recorded = this.recordOwed(turn);
     this.played++;
-    this.resultsSeen = 0;
-    this.promptsAhead -= next.prompts.length;
     turn.slot.digestsOnly = this.next !== undefined || !this.handsOver;
-    return attemptWith(replayedReply(next), this.sizes.usageOf(next));
+
+    const { api, provider, model, stopReason, usage } = next.reply;
+    // Thinking may be signed.
+    const content = next.reply.content.map((block) => (block.type === "text" ? this.paths.moved(block) : { ...block }));
+    const reply = {
+      role: "assistant",
+      content,
+      api,
+      provider,
+      model,
+      usage: noUsage(),
+      stopReason,
+      replayed: true,
+    } as const;
+    const message = { ...reply, timestamp: Date.now() };
+    this.calls.begin(this.played, callsIn(message), next.calls, request.context.tools?.map(({ name }) => name) ?? []);
+    const counted = (usage && promptTokensOf(usage)) || 0;
+    const holds = this.isInStep && Math.abs(this.calls.driftChars) / CHARS_PER_TOKEN <= counted * MOST_DRIFT;
+    return attemptWith(
+      recorded.then(() => message),
+      { prompt: holds ? counted : 0, reply: usage?.output || 0 },
+    );
+  }
+
+  admit(turn: TurnParts, ...call: Parameters<ReplayedCalls["admit"]>): unknown {
+    return turn === this.turn ? this.calls.admit(...call) : call[1];
   }
 
   observe(turn: TurnParts, event: AgentEvent): void {
-    if (turn !== this.turn || this.isLive || event.type !== "message_end") return;
-    const { message } = event;
-    if (message.role === "user") this.promptsAhead++;
-    if (message.role !== "toolResult" || this.stop.ending) return;
-    const recorded = this.recorded[this.played - 1]?.results[this.resultsSeen++];
-    const difference = recorded ? differenceBetween(recorded, message) : "none was recorded";
-    if (!difference) return;
-    this.sizes.noteDrift(comparableText(message).length - (recorded ? comparableText(recorded).length : 0));
-    const { toolCallId, toolName } = message;
-    const words = `the result of ${toolName} in turn ${this.played} is not the recorded one: ${difference}`;
-    this.tell(turn, {
-      type: "replay",
-      kind: "result_differs",
-      turn: this.played,
-      toolCallId,
-      toolName,
-      message: words,
+    if (turn !== this.turn) return;
+    this.calls.observe(event);
+    if (event.type !== "message_start" || event.message.role !== this.asking?.role) return;
+    Object.assign(event.message, this.asking, { timestamp: event.message.timestamp });
+    this.asking = undefined;
+  }
+
+  /** The recorded inputs that the next turn still lacks. An extension may have brought some itself. */
+  private owedInputs(): Input[] {
+    const owed = [...(this.turns[this.played] ?? this.end).inputs];
+    for (const input of owed.length > 0 ? inputsSinceReply(this.turn?.port.history.entries() ?? []) : []) {
+      const at = owed.findIndex((other) => kindOf(other) === kindOf(input));
+      if (at >= 0) owed.splice(at, 1);
+    }
+    return this.paths.moved(owed);
+  }
+
+  private async recordOwed({ port }: TurnParts): Promise<void> {
+    for (const input of this.owedInputs()) await port.record({ ...input, timestamp: Date.now() });
+  }
+
+  private toAsk(input: Input): Prompt | Note {
+    const text = contentText(input.content);
+    const asked = input.role === "user" ? { text } : { customType: input.customType, content: text };
+    this.recordedAs.set(asked, input);
+    return asked;
+  }
+
+  /** Given prompts must be the recorded ones, in order. Only a live model can answer any that follow them. */
+  private beyondRecorded(given: Prompt[]): Prompt[] {
+    const words = (text: string): string => this.paths.moved(text).trim();
+    const left = [...this.turns, this.end].flatMap(({ inputs, setup }) =>
+      inputs.flatMap(({ role, content }) => (role === "user" ? { sent: words(contentText(content)), setup } : [])),
+    );
+    return given.filter(({ text }) => {
+      const typed = words(text);
+      // Other sessions hold only what an extension made of a prompt.
+      const at = left.findIndex(({ sent, setup: { settings, givenPrompt } }) =>
+        settings ? [sent, words(givenPrompt ?? sent)].includes(typed) : sent.includes(typed),
+      );
+      if (at < 0 && (left.length > 0 || !this.handsOver)) {
+        const recorded = left[0] ? `, "${oneLine(left[0].sent, QUOTED)}"` : "";
+        const problem = `the prompt "${oneLine(text, QUOTED)}" is not the recorded one${recorded}`;
+        throw new UsageError(`--replay: ${problem}. Give none to use the session's own`);
+      }
+      return left.splice(0, at + 1).length === 0;
     });
   }
 
@@ -155,32 +283,29 @@ export class Replay {
     if (this.isLive) return;
     [this.isLive, turn.status.isFree] = [true, false];
     const message = `the live model takes over after turn ${this.played}`;
-    this.tell(turn, { type: "replay", kind: "handed_over", turn: this.played, message });
+    this.tell({ type: "replay", kind: "handed_over", turn: this.played, message });
   }
 
-  private tell({ port }: TurnParts, event: ReplayEvent): void {
-    port.emit(event);
+  private tell(event: ReplayEvent): void {
+    this.turn?.port.emit(event);
     say(event.message);
   }
 
-  /** For a prompt that a template or an extension has had its way with. */
-  private checkPrompt({ port }: TurnParts): void {
-    const prompt = port.history.currentPrompt;
-    if (prompt?.role !== "user" || prompt === this.checkedPrompt) return;
-    this.checkedPrompt = prompt;
-    const recorded = this.next?.prompts.map(wordsOf) ?? [];
-    if (recorded.includes(wordsOf(prompt))) return;
-    this.stop.request({ reason: "setup_error", cause: notRecorded(wordsOf(prompt), recorded[0]) });
-  }
-
-  /** With no server to ask, what the recorded run learned of it stands. Its options do not: those are this run's. */
-  private takeLimits({ port, models }: TurnParts, { reply, setup: { window, replyLimit } }: RecordedTurn): void {
+  /** A reply limit rises where it rose. With no server to ask, all that the recorded run learned of it stands. */
+  private takeLimits(
+    { port, models, options }: TurnParts,
+    { reply, setup: { window, replyLimit } }: RecordedTurn,
+  ): void {
     const { model } = port.setup;
     if (model.id !== reply.model) return;
     const { beliefs } = models.of(model);
+    if (replyLimit && replyLimit > beliefs.replyLimit && !beliefs.replyLimitIsChosen) {
+      beliefs.declaredReplyLimit = { value: replyLimit, basis: "inferred", evidence: EVIDENCE };
+    }
+    if (this.handsOver) return;
     const isServers = window?.source === "server" || window?.source === "refusal";
     const isWanted = isServers || (window?.source === "model" && this.takesRecordedLimits);
-    if (window && isWanted && !this.options.contextWindow) beliefs.window.state("server", window.value, EVIDENCE);
+    if (window && isWanted && !options.contextWindow) beliefs.window.state("server", window.value, EVIDENCE);
     if (replyLimit && this.takesRecordedLimits && replyLimit < beliefs.replyLimit) {
       beliefs.adopt("replyLimit", { value: replyLimit, basis: "stated", evidence: EVIDENCE });
     }
