@@ -1,7 +1,7 @@
 /** Hosts one session: joins pi's loop to the transform, the model call and the tools, and knows when it is at rest. */
 
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
-import type { Note, Prompt } from "../config/command-line.ts";
+import type { CommandLine, Note, Prompt } from "../config/command-line.ts";
 import type { Options } from "../config/options.ts";
 import { IS_CHILD_PROCESS } from "../config/task-environment.ts";
 import type { Compaction, EnginePort } from "../engine/port.ts";
@@ -15,6 +15,7 @@ import { makeBuiltinSafe } from "../tools/builtins.ts";
 import { keepingOrder } from "../tools/call-order.ts";
 import { guardCalls } from "../tools/guarded-calls.ts";
 import { LoopGuard } from "../tools/loop-guard.ts";
+import { CallLog } from "../turn/call-log.ts";
 import { type CallEnd, callModel } from "../turn/call-model.ts";
 import { createTurnParts, type TurnParts } from "../turn/parts.ts";
 import { SetupLog } from "../turn/setup-log.ts";
@@ -30,6 +31,7 @@ import { TimeNotice } from "./time-notice.ts";
 
 /** What all sessions of a run share. */
 export interface RunState {
+  commandLine: CommandLine;
   options: Options;
   stop: Stop;
   emit: Emit;
@@ -57,6 +59,7 @@ function noteOwner(port: EnginePort, isChild: boolean): void {
 
 export class Host {
   readonly turn: TurnParts;
+  private readonly setupLog: SetupLog;
   private readonly replaced = new AbortController();
   /** Aborts when the run stops or the session is replaced. */
   private readonly closed: AbortSignal;
@@ -79,7 +82,9 @@ export class Host {
     const loops = new LoopGuard(options, emit, (cause) => stop.request({ reason: "max_repeats", cause }));
     const timeNotice = options.timeNotice && options.deadline > 0 ? new TimeNotice(port, options.deadline) : undefined;
 
-    const setupLog = new SetupLog(turn);
+    const setupLog = new SetupLog(turn, run.commandLine);
+    this.setupLog = setupLog;
+    const callLog = new CallLog(port, closed, run.replay?.admit.bind(run.replay, turn));
     noteOwner(port, IS_CHILD_PROCESS || run.isChild === true);
 
     port.install({
@@ -108,16 +113,19 @@ export class Host {
         this.failure = crashed(error);
       },
       guardTool: (tool) => {
-        const guarded = guardCalls(tool, { strict: options.strictCalls, emit, stopWaiting });
+        const guarded = guardCalls(callLog.watch(tool), { strict: options.strictCalls, emit, stopWaiting });
         return options.safeTools ? inOrder(guarded) : guarded;
       },
       beforeEvent(event) {
         run.meter.clock.observe(event);
         loops.observe(event);
+        callLog.observe(event);
         run.replay?.observe(turn, event);
       },
-      adaptBuiltin: (tool) =>
-        options.safeTools && makeBuiltinSafe(tool, { ...port.config.tools, bashTimeout: options.bashTimeout, emit }),
+      adaptBuiltin(tool) {
+        if (options.safeTools) makeBuiltinSafe(tool, { ...port.config.tools, bashTimeout: options.bashTimeout, emit });
+        callLog.watchBuiltin(tool);
+      },
       compact: (instructions) => this.compact(instructions),
       contextWindow: () => turn.models.of(port.setup.model).beliefs.window.working.value,
       abort: run.isChild
@@ -129,11 +137,14 @@ export class Host {
 
   /** Without a prompt, goes on from where a resumed history stopped. */
   async start(prompt: Prompt | Note | undefined): Promise<void> {
+    this.setupLog.givenPrompt = prompt && "text" in prompt ? prompt.text : undefined;
+    this.run.replay?.noteAsked(prompt);
     if (!this.enforceLimits()) await this.port.prompt(prompt ?? { customType: "resume", content: RESUME_NOTE });
   }
 
   /** False where asking for another turn would end the run at a limit. */
   get mayTakeTurn(): boolean {
+    if (this.run.replay?.isOver(this.turn)) return false;
     return !this.closed.aborted && !this.hasUsedAllTurns && !this.run.meter.budgetReached();
   }
 

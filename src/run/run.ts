@@ -1,6 +1,6 @@
 /** The life of a run: set up, ask each prompt, let everything settle, and say how it ended. */
 
-import { type CommandLine, isWholeReplay, type Prompt } from "../config/command-line.ts";
+import type { CommandLine, Prompt } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
 import { IS_CHILD_PROCESS } from "../config/task-environment.ts";
 import { chooseEngine } from "../engine/choice/choice.ts";
@@ -23,6 +23,7 @@ import { crashed, type Ending, FINISHED, settledEvent } from "./ending.ts";
 import type { RunState } from "./host.ts";
 import type { Job } from "./job/job.ts";
 import { Meter } from "./meter.ts";
+import type { Replay } from "./replay/replay.ts";
 import { Stop, watchProcess } from "./stop.ts";
 
 /** Called once pi's settings are known, since they say whether attached images are resized. */
@@ -42,16 +43,9 @@ function withStallWithinDeadline(commandLine: CommandLine): CommandLine {
   return Object.freeze({ ...commandLine, options: Object.freeze({ ...options, stallTimeout }) });
 }
 
-/** There is no server to ask for its window. */
-function withoutServerInReplay(commandLine: CommandLine): CommandLine {
-  if (!isWholeReplay(commandLine)) return commandLine;
-  const options = Object.freeze({ ...commandLine.options, windowProbe: false });
-  return Object.freeze({ ...commandLine, options });
-}
-
-/** With no prompt, goes on with an unfinished session. Stops at the first that gets no answer, and returns why. */
-async function askEach(conversation: Conversation, prompts: Prompt[]): Promise<Ending | undefined> {
-  for (const prompt of prompts.length === 0 ? [undefined] : prompts) {
+/** In place of a prompt, undefined goes on with an unfinished session. Returns why one got no answer. */
+async function askEach(conversation: Conversation, prompts: (Prompt | undefined)[]): Promise<Ending | undefined> {
+  for (const prompt of prompts) {
     const failure = await conversation.ask(prompt);
     if (failure) return failure;
   }
@@ -80,6 +74,7 @@ class Run {
   constructor(
     private readonly commandLine: CommandLine,
     private readonly readPrompts: ReadPrompts,
+    replay: Replay | undefined,
   ) {
     const { flags, options } = commandLine;
     const transcript = new Transcript(flags.mode === "json", options.updates);
@@ -89,7 +84,9 @@ class Run {
     this.transcript = transcript;
     this.mcp = new Mcp(transcript.emit, this.stop.signal);
     this.state = {
+      commandLine,
       options,
+      replay,
       stop: this.stop,
       emit: transcript.emit,
       transcript,
@@ -125,7 +122,6 @@ class Run {
 
   private async converse(): Promise<Ending> {
     const { state, stop } = this;
-    if (state.options.replay) state.replay = new (await import("./replay/replay.ts")).Replay(this.commandLine, stop);
     this.engineVersion = await chooseEngine(this.commandLine);
     const engine = await loadEngine(this.engineVersion);
     onFirstExtension(async () => {
@@ -138,8 +134,9 @@ class Run {
     this.conversation = conversation;
     const { config, history } = conversation.host.port;
     const given = await unlessAborted(this.readPrompts(config.attachments), stop.signal);
-    const prompts = given && (state.replay?.open(conversation, given) ?? given);
-    if (prompts?.length === 0 && !conversation.host.isUnfinished) {
+    const prompts = given && (state.replay?.open(conversation.host.turn, stop, given) ?? given);
+    const resumes = prompts?.length === 0 && !state.replay;
+    if (resumes && !conversation.host.isUnfinished) {
       const finished = history.messages.length > 0 ? ", and the session's last run finished" : "";
       throw new UsageError(`The prompt is empty${finished}: give one as an argument, or on stdin`);
     }
@@ -156,7 +153,9 @@ class Run {
     process.on("exit", this.onForcedExit);
     await conversation.engine.startExtensions();
     const failure =
-      (await conversation.settle()) ?? (await (this.job?.carryOut() ?? askEach(conversation, prompts ?? [])));
+      (await conversation.settle()) ??
+      (await state.replay?.play((input) => (this.job ?? conversation).ask(input))) ??
+      (await (this.job?.carryOut() ?? askEach(conversation, resumes ? [undefined] : (prompts ?? []))));
     return failure ?? FINISHED;
   }
 
@@ -205,5 +204,7 @@ class Run {
   }
 }
 
-export const run = (commandLine: CommandLine, readPrompts: ReadPrompts): Promise<number> =>
-  new Run(withoutServerInReplay(withStallWithinDeadline(commandLine)), readPrompts).execute();
+export async function run(given: CommandLine, readPrompts: ReadPrompts): Promise<number> {
+  const replay = given.options.replay ? new (await import("./replay/replay.ts")).Replay(given) : undefined;
+  return new Run(withStallWithinDeadline(replay?.commandLine ?? given), readPrompts, replay).execute();
+}

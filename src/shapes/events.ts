@@ -192,7 +192,7 @@ export interface ChildEvent {
 
 /** `turn` is the replayed turn that it concerns. */
 export type ReplayEvent = { type: "replay"; turn: number; message: string } & (
-  | { kind: "result_differs"; toolCallId: string; toolName: string }
+  | { kind: "result_differs" | "not_run"; toolCallId: string; toolName: string }
   | { kind: "handed_over" }
 );
 

@@ -86,7 +86,7 @@ export function comparableEvents(events, { everyUpdate = false } = {}) {
  */
 export function comparableEntries(saved) {
   const isOurs = ({ customType, data }) =>
-    ["engine", "request_setup", "run_start", "turn_time", "early_result"].includes(customType) ||
+    ["engine", "request_setup", "run_start", "turn_time", "early_result", "call_outcome"].includes(customType) ||
     data?.totals?.children.requests > 0;
   const entries = saved.filter((entry) => !isOurs(entry));
   const positions = new Map(entries.map((entry, position) => [entry.id, position]));

@@ -46,7 +46,7 @@ describe("a reply limit that was only assumed", () => {
     const box = await needing({ thinking: prose(20_000), ...bash("echo ran >> log.txt") });
     await box.run();
     const [session] = box.sessionFiles();
-    const replayed = await box.run(["--replay", session]);
+    const replayed = await box.run(["--replay", session, "--replay-in-place"]);
     await box.run(["--session", session, "Go on."]);
 
     expect(replayed.settled).toMatchObject({ outcome: "completed", totals: { turns: 2, cutOffReplies: 0 } });

@@ -24,6 +24,8 @@ from jobs import (
 NOT_ABOUT_A_RUN = {"report", "html", "turns", "show-request"}
 # Harbor names the endpoint and its API with options of its own, from which the adapter writes a models.json.
 HARBORS_OWN = {"base-url", "model-api"}
+# A trial's environment is always fresh.
+ALWAYS_IN_A_REPLAY = {"replay-in-place"}
 # These need a path on the host, and have tests of their own.
 NO_PLAIN_FLAG = {"output_schema", "replay", "replay_turns"}
 
@@ -32,7 +34,7 @@ def own_options():
     """Every option of the built file's table, as `name: value label`, which is empty for a switch."""
     labels = "Object.entries(it.OWN_OPTIONS).map(([key, { type }]) => [it.flagName(key), type.label])"
     listed = from_typescript("src/config/options.ts", labels)
-    left_out = NOT_ABOUT_A_RUN | HARBORS_OWN
+    left_out = NOT_ABOUT_A_RUN | HARBORS_OWN | ALWAYS_IN_A_REPLAY
     return {flag.replace("-", "_"): label for flag, label in listed if flag not in left_out}
 
 

@@ -1,10 +1,15 @@
 """Two jobs fail the same test, and only one of them because a note was pruned."""
 
 import json
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from jobs import ADAPTER, BUILT, NEWER_PI, OLDER_PI, TASKS, counted, harbor, run_job, write_task
+
+from pi_headless_harbor.options import PiHeadlessOptions
+from pi_headless_harbor.replay import recorded_engine
 
 INSTRUCTION = "The note can be read once. Read it, look through the pages, and write its code to /app/code."
 NOTE = "RUN seq 1000 1400 >note && echo The code is 7731. >>note\n"
@@ -56,3 +61,14 @@ def test_a_folder_with_no_session_is_refused_before_the_job_starts(tmp_path):
     assert done.returncode != 0
     for complaint in ("is not a trial's folder", "replay_turns"):
         assert complaint in done.stdout
+
+
+def test_a_replay_has_the_engine_and_the_limits_of_a_trial_that_was_killed(tmp_path):
+    sessions = tmp_path / "agent/pi/sessions"
+    sessions.mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "fixtures/format-2/session.jsonl", sessions)
+    (tmp_path / "config.json").write_text(json.dumps({"agent": {"kwargs": {"deadline": 60, "max_turns": 7}}}))
+
+    options = PiHeadlessOptions(replay=tmp_path, max_turns=9)
+
+    assert (recorded_engine(tmp_path), options.deadline, options.max_turns) == (OLDER_PI, 60, 9)

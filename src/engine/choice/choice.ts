@@ -38,10 +38,6 @@ const newerFlags = ({ flags }: CommandLine): Need[] =>
     ...(flags.extension ?? []).map((source) => /^builtin:(?!mcp$)/.test(source) && `the extension ${source}`),
   );
 
-/** Either engine can replay any session, so --engine is free to choose the other. */
-const isNewerReplay = ({ options }: CommandLine): boolean | undefined =>
-  options.replay !== "" && !options.engine && readSessionFacts(options.replay)?.isNewer;
-
 function newerSettings(settings: Settings): Need[] {
   const at = (name: string): unknown => name.split(".").reduce((value, key) => Object(value)[key], settings);
   const written = (name: string): string | false => (at(name) ?? "") !== "" && `the setting ${name}`;
@@ -71,7 +67,6 @@ export async function chooseEngine(commandLine: CommandLine, tell: (line: string
   const resources = await newerResources(commandLine, cwd, user, project);
   const found = [
     ...needs(true, session?.isNewer && `the session ${source}`),
-    ...needs(false, isNewerReplay(commandLine) && `the replayed session ${options.replay}`),
     ...newerFlags(commandLine),
     ...needs(false, newerModel(commandLine, { ...user, ...project }, session?.model), ...inModelsFile),
     ...[user, project].flatMap(newerSettings),
@@ -84,7 +79,8 @@ export async function chooseEngine(commandLine: CommandLine, tell: (line: string
     tell(`running on pi ${NEWER_PI}, because of ${first.what}`);
     return NEWER_PI;
   }
-  const held = options.engine ? `--engine ${OLDER_PI} is set` : `the session stays on pi ${OLDER_PI}`;
+  const isSet = options.engine && (!options.replay || commandLine.given.has("engine"));
+  const held = isSet ? `--engine ${OLDER_PI} is set` : `the session stays on pi ${OLDER_PI}`;
   const complaint = ({ what }: Need): string => `${what} needs pi ${NEWER_PI}, but ${held}; use --engine latest`;
   const essential = found.find((need) => need.essential);
   if (essential) throw new Error(complaint(essential));

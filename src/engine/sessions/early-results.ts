@@ -3,11 +3,9 @@
  * saved at once as a custom entry, which becomes a message only if the run is killed in the meantime.
  */
 
-import { savedData } from "../../shapes/saved.ts";
+import { NO_RESULT, RESULT_ENTRY, savedData } from "../../shapes/saved.ts";
 import type { AgentEvent, AgentMessage, ToolCall, ToolResultMessage } from "../../shapes/types.ts";
 import type { Session, SessionLog } from "../pi.ts";
-
-const RESULT_ENTRY = "early_result";
 
 const callsOf = (message: AgentMessage): ToolCall[] =>
   message.role === "assistant" ? message.content.filter((block) => block.type === "toolCall") : [];
@@ -16,7 +14,7 @@ const noResultFor = ({ id, name }: ToolCall): ToolResultMessage => ({
   role: "toolResult",
   toolCallId: id,
   toolName: name,
-  content: [{ type: "text", text: "No result provided" }],
+  content: [{ type: "text", text: NO_RESULT }],
   isError: true,
   timestamp: Date.now(),
 });

@@ -18,6 +18,7 @@ export async function joinAsGuest(commandLine: CommandLine): Promise<unknown> {
   const [stop, transcript] = [new Stop(options.shutdownTimeout), new Transcript(false, "none")];
   const meter = new Meter(options, transcript.totals, stop);
   const run = {
+    commandLine,
     options,
     stop,
     emit: transcript.emit,

@@ -268,7 +268,8 @@ class PiHeadless(Pi):
             flags += ["--output-schema", f"{run.folder}/schema.json"]
             await self._upload_agent_owned_file(environment, self.options.output_schema, flags[-1])
         if self.options.replay:
-            flags += ["--replay", f"{run.folder}/replay.jsonl"]
+            # The environment is fresh, but one from the same image or snapshot can look like the recorded one.
+            flags += ["--replay-in-place", "--replay", f"{run.folder}/replay.jsonl"]
             await self._upload_agent_owned_file(environment, recorded_session(self.options.replay), flags[-1])
         return flags
 

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Positive
 
 from pi_headless_harbor.engines import engine_named, engine_of_version
 from pi_headless_harbor.extensions import extension_source
-from pi_headless_harbor.replay import replayable_trial
+from pi_headless_harbor.replay import recorded_options, replayable_trial
 
 
 def _existing_file(path: Path) -> Path:
@@ -112,6 +112,12 @@ class PiHeadlessOptions(PiOptions, RunnerOptions):
     )
     node_binary: HostFile | None = _option("A Node 20.3+ executable to upload, built for the image.")
     bundle: HostFile | None = _option("A pi-headless.cjs to upload in place of the package's own.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_recorded(cls, given: Any) -> Any:
+        trial = given.get("replay") if isinstance(given, dict) else None
+        return recorded_options(Path(str(trial)).expanduser()) | given if trial else given
 
     @model_validator(mode="after")
     def _prices_are_whole(self) -> Self:

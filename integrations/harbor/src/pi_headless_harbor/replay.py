@@ -2,8 +2,12 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
-from pi_headless_harbor.engines import engine_of_version
+from pi_headless_harbor.engines import NEWER, OLDER
+
+# The runner takes its options from the session. The adapter acts on these itself, and would override or miss them.
+ADAPTERS_OWN = ("deadline", "max_turns")
 
 
 def recorded_session(trial: Path) -> Path:
@@ -21,9 +25,15 @@ def replayable_trial(trial: Path) -> Path:
     return trial.expanduser()
 
 
-def recorded_engine(trial: Path) -> str | None:
-    """None where Harbor recorded no version, as for a trial that was killed."""
+def recorded_engine(trial: Path) -> str:
+    """Only the newer pi saves system messages. A trial that was killed has nothing else that tells."""
+    with recorded_session(trial).open("rb") as lines:
+        return NEWER if any(b'"message":{"role":"system"' in line for line in lines) else OLDER
+
+
+def recorded_options(trial: Path) -> dict[str, Any]:
     try:
-        return engine_of_version(json.loads((trial / "result.json").read_bytes())["agent_info"]["version"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
+        kwargs = json.loads((trial / "config.json").read_bytes())["agent"]["kwargs"]
+    except (OSError, ValueError, LookupError):
+        return {}
+    return {name: kwargs[name] for name in ADAPTERS_OWN if name in kwargs}
