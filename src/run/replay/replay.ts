@@ -119,7 +119,7 @@ export class Replay {
     if (port.history.messages.length > 0) throw new UsageError("--replay starts a new session, and this one exists");
     const redactions = branch.flatMap((entry) => (hasPlaceholders(entry) ? entry.redacted : []));
     const placeholders = new Set(redactions.flatMap((redaction) => Object(redaction).placeholder ?? []));
-    restoreKeys(branch, this.handsOver ? port.setup.model : undefined);
+    restoreKeys(branch, this.handsOver ? port.setup.model : undefined).forEach(warn);
     ({ turns: this.turns, end: this.end } = turnsOf(branch));
     [this.turn, this.stop] = [turn, stop];
     this.calls = new ReplayedCalls(branch, this.paths, [...placeholders], (finding) => {
