@@ -7,6 +7,7 @@ import type { Socket } from "node:net";
 import { pipeline, type Readable } from "node:stream";
 import { createUnzip } from "node:zlib";
 import { ServerClosedError } from "./closed.ts";
+import { prepareToConnect } from "./connections.ts";
 import { watchSilence } from "./silence.ts";
 
 export interface HttpRequest {
@@ -33,6 +34,7 @@ const connectTimeout = (): Error => Object.assign(new Error("connect timed out")
 export function sendHttp(url: URL, sent: HttpRequest): Promise<IncomingMessage> {
   const { method, headers, body, signal } = sent;
   const isTls = url.protocol === "https:";
+  prepareToConnect(url.href);
   // TLS is loaded only for a server that needs it.
   const client: typeof import("node:http") = isTls ? require("node:https") : require("node:http");
   agents[url.protocol] ??= new client.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });

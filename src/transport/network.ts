@@ -2,6 +2,7 @@
 import { Readable } from "node:stream";
 import type { ReadableStream as NodeWebStream } from "node:stream/web";
 import type { Dispatcher } from "undici";
+import { prepareToConnect } from "./connections.ts";
 import { bodyOf, type HttpRequest, sendHttp } from "./http.ts";
 import { PlainHeaders } from "./plain-http.ts";
 import { namesAnyProxy, proxyFor } from "./proxy-variables.ts";
@@ -19,6 +20,8 @@ const nodeFetch = globalThis.fetch;
 const nodeAgent = (): Dispatcher => Reflect.get(globalThis, GLOBAL_DISPATCHER);
 
 export async function patientFetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
+  // A redirect or a proxy may lead from http to https.
+  prepareToConnect();
   const proxies = namesAnyProxy() ? await import("./proxy.ts") : undefined;
   // Called again for each redirect, whose address may have another route.
   function dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
