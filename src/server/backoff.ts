@@ -4,6 +4,8 @@ import type { Failure } from "./failure.ts";
 
 /** Waits stop doubling at this many times the first: 30 s with pi's default of 2 s. */
 const LONGEST_WAIT_FACTOR = 15;
+/** Each wait is longer by up to this share, so that runs which failed together do not come back together. */
+const JITTER = 0.25;
 /** A server that never answered is probably a wrong address. With one more 10 s connect timeout, this stays under 30 s. */
 const NEVER_REACHED_BUDGET_MS = 18_000;
 
@@ -31,7 +33,7 @@ export class Backoff {
     const left = budgetMs - this.spentMs;
     if (left <= 0 || this.retries >= maxRetries) return undefined;
 
-    const own = baseDelayMs * Math.min(2 ** this.retries, LONGEST_WAIT_FACTOR);
+    const own = baseDelayMs * Math.min(2 ** this.retries, LONGEST_WAIT_FACTOR) * (1 + JITTER * Math.random());
     const wait = Math.ceil(Math.min(left, Math.max(own, Math.min(failure.retryAfterMs ?? 0, maxAskedDelayMs))));
     if (failure.unreachable && !serverHasAnswered && now + wait - this.tryingSince > NEVER_REACHED_BUDGET_MS)
       return undefined;

@@ -20,6 +20,10 @@ interface ErrorFields {
   error?: ErrorFields;
   cause?: ErrorFields;
   errors?: ErrorFields[];
+  innererror?: ErrorFields;
+  /** The event in Codex's stream. */
+  payload?: ErrorFields;
+  metadata?: { raw?: unknown };
   $metadata?: { httpStatusCode?: number };
 }
 
@@ -38,8 +42,10 @@ function embeddedJson(text: string): ErrorFields | undefined {
 /** An error with everything nested in it, outermost first. */
 function layersOf(error: unknown, depth = 5): ErrorFields[] {
   if (typeof error !== "object" || error === null || depth === 0) return [];
-  const { error: inner, cause, errors } = error as ErrorFields;
-  const nested = [inner, cause, Array.isArray(errors) ? errors[0] : undefined];
+  const { error: inner, cause, errors, innererror, payload, metadata, message } = error as ErrorFields;
+  // OpenRouter and LiteLLM pass on the provider's own error as text.
+  const passedOn = embeddedJson(String(metadata?.raw ?? message))?.error;
+  const nested = [inner, innererror, payload, passedOn, cause, Array.isArray(errors) ? errors[0] : undefined];
   return [error, ...nested.flatMap((layer) => layersOf(layer, depth - 1))];
 }
 

@@ -1,4 +1,4 @@
-/** Sorts a failed request: by status and code first, then by a known wording. */
+/** Sorts a failed request: by its code, then by known words, then by its status. */
 
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import type { FailureClass } from "../shapes/failures.ts";
@@ -8,7 +8,7 @@ import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts
 import { type ErrorFacts, errorFacts } from "./error-facts.ts";
 import { unknownFieldsIn } from "./optional-fields.ts";
 import { type KnownWording, type Overflow, readWording } from "./overflow.ts";
-import type { Objection } from "./wordings.ts";
+import type { Meaning, Objection } from "./wordings.ts";
 
 export interface Failure {
   /**
@@ -37,10 +37,6 @@ export interface Failure {
 const TRANSIENT_CLIENT_STATUSES = [408, 409, 424, 425, 429, 498, 499];
 const FATAL_SERVER_STATUSES = [501, 505];
 const UNEXPLAINED_STATUSES = [400, 422];
-const SPENT_CREDIT_CODE = /^(insufficient_quota|budget_exceeded|billing_\w+|usage_(limit_reached|not_included))$/;
-const BAD_REQUEST_CODE = /^(invalid_request_error|ValidationException)$/;
-const FATAL_CODE =
-  /^(invalid_(prompt|api_key)|(authentication|permission|not_found)_error|AccessDeniedException|CredentialsProviderError)$/;
 /** For extensions' providers, which give nothing but a message. These words can only earn a retry. */
 const TRANSIENT_WORDS =
   /overloaded|rate.?limit|unavailable|timed? ?out|connection|network|fetch failed|socket|terminated/i;
@@ -56,24 +52,16 @@ const CLASS_BY_STATUS: Record<number, FailureClass> = {
   498: "overloaded",
   500: "server_error",
 };
-const CLASS_BY_CODE: [RegExp, FailureClass][] = [
-  [/^(rate_limit_\w+|ThrottlingException)$/, "rate_limit"],
-  [/^(overloaded_error|ServiceUnavailableException)$/, "overloaded"],
-  [/^(invalid_api_key|authentication_error|CredentialsProviderError)$/, "authentication"],
-];
 
 function classOf({ status, codes }: ErrorFacts, { thrown }: AttemptResult): FailureClass {
   if (status !== undefined) return CLASS_BY_STATUS[status] ?? (status > 500 ? "overloaded" : "bad_request");
-  const byCode = CLASS_BY_CODE.find(([pattern]) => codes.some((code) => pattern.test(code)))?.[1];
-  if (byCode || thrown instanceof MissingKeyError) return byCode ?? "authentication";
+  if (thrown instanceof MissingKeyError) return "authentication";
   const isSocketError = codes.some((code) => /^(ECONN\w+|EPIPE|UND_ERR_SOCKET)$/.test(code));
   return thrown !== undefined && isSocketError ? "connection_closed" : "unknown_api_error";
 }
 
-function kindByStatus({ status, codes, message }: ErrorFacts, result: AttemptResult): Failure["kind"] {
+function kindByStatus({ status, message }: ErrorFacts, result: AttemptResult): Failure["kind"] {
   if (status === undefined) {
-    if (codes.some((code) => FATAL_CODE.test(code))) return "fatal";
-    if (codes.some((code) => BAD_REQUEST_CODE.test(code))) return "unexplained";
     const wasSent = result.started || result.answered || result.thrown !== undefined;
     return wasSent || TRANSIENT_WORDS.test(message) ? "transient" : "fatal";
   }
@@ -82,12 +70,22 @@ function kindByStatus({ status, codes, message }: ErrorFacts, result: AttemptRes
   return TRANSIENT_CLIENT_STATUSES.includes(status) ? "transient" : "fatal";
 }
 
+export const withCure = (message: string, { cure }: Meaning): string => (cure ? `${message}; ${cure}` : message);
+
 function withWording(failure: Failure, { meaning, overflow, mostImages }: KnownWording): Failure {
-  if ("fatal" in meaning) return { ...failure, kind: "fatal", failureClass: meaning.fatal };
-  if ("objection" in meaning) return { ...failure, objection: meaning.objection, mostImages };
+  const asAfter400: Failure = { ...failure, kind: "unexplained", failureClass: "bad_request" };
+  if ("fatal" in meaning) {
+    return { ...failure, kind: "fatal", failureClass: meaning.fatal, message: withCure(failure.message, meaning) };
+  }
+  if ("transient" in meaning) return { ...failure, kind: "transient", failureClass: meaning.transient };
+  if ("objection" in meaning) {
+    return { ...(failure.status === undefined ? asAfter400 : failure), objection: meaning.objection, mostImages };
+  }
   if ("other" in meaning) {
-    if (meaning.other === "unparsed") return { ...failure, failureClass: "unparsed_call", inReply: true };
-    return meaning.other === "content" ? failure : { ...failure, kind: meaning.other };
+    // The server has a parser, and what the model wrote did not get through it.
+    if (meaning.other === "unparsed") return { ...failure, failureClass: "broken_reply", inReply: true };
+    if (meaning.other === "broken-reply") return { ...failure, kind: meaning.other };
+    return meaning.other === "unexplained" ? asAfter400 : failure;
   }
   if (overflow?.kind === "pool-full") return { ...failure, kind: "transient", overflow };
   if (overflow?.kind === "over-rate-limit-alone")
@@ -134,11 +132,19 @@ export function classify(result: AttemptResult, { model, context }: ModelRequest
   const facts = errorFacts(result);
   const { status, codes, message, connectionCode, retryAfterMs } = facts;
   if (interruption) return { kind: "transient", failureClass: "stalled", message };
-  if (isBug(thrown) && !answered && !started) {
+  const words = [message, refusal?.body, ...codes].join("\n");
+  const wording = readWording({
+    status,
+    codes,
+    message: words,
+    // A short error has no room to quote the request beside words of its own.
+    isEcho: (text) => message.length > 2 * text.length + 200 && JSON.stringify(context.messages).includes(text),
+  });
+  if (isBug(thrown) && !answered && !started && !wording?.isByCode) {
     return { kind: "fatal", failureClass: "internal", message: `the request could not be made: ${messageOf(thrown)}` };
   }
   // A proxy variable that names no proxy.
-  if (thrown instanceof UsageError) return { kind: "fatal", failureClass: "network", message: thrown.message };
+  if (thrown instanceof UsageError) return { kind: "fatal", failureClass: "setup", message: thrown.message };
   if (connectionCode) {
     const message = cannotConnect(model.baseUrl, connectionCode);
     return {
@@ -158,20 +164,19 @@ export function classify(result: AttemptResult, { model, context }: ModelRequest
     retryAfterMs,
     unreachable: thrown !== undefined && status === undefined && !answered && !started,
   };
-  const words = [message, refusal?.body, ...codes].join("\n");
-  const wording = readWording({
-    status,
-    message: words,
-    // A short error has no room to quote the request beside words of its own.
-    isEcho: (text) => message.length > 2 * text.length + 200 && JSON.stringify(context.messages).includes(text),
-  });
   const known = wording ? withWording(failure, wording) : failure;
-  const isSpent = !wording && (status ?? 0) < 500 && codes.some((code) => SPENT_CREDIT_CODE.test(code));
-  if (isSpent) return { ...failure, kind: "fatal", failureClass: "usage_limit" };
+  if (wording?.isByCode && known.kind !== "transient") return known;
   if (result.message.content.length > 0) return afterFirstToken(known);
-  const mayNameField = failure.kind === "unexplained" && (!wording || known.failureClass === "unsupported_parameters");
+  const mayNameField =
+    known.failureClass === "unsupported_parameters"
+      ? failure.kind === "unexplained"
+      : known.kind === "unexplained" && !known.objection && !known.inReply;
   return mayNameField ? withUnknownFields(known, words) : known;
 }
+
+/** Nothing may follow such a refusal: a request that is changed until it passes is a way round the provider's filter. */
+export const isPolicyRefusal = (verdict: object): verdict is Failure & { kind: "fatal" } =>
+  "failureClass" in verdict && verdict.failureClass === "safety_refusal";
 
 /** Whether two failures are the same complaint. Ids, times and counts may differ. */
 export function isSameFailure(a: Failure, b: Failure | undefined): boolean {

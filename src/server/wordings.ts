@@ -1,8 +1,9 @@
 /**
- * What servers are known to say, and the only source of figures. The first row that matches counts. A wording that is
- * missing here is diagnosed by experiment, so a row only saves requests.
+ * What servers are known to say: codes, words and finish reasons, each with what it means. An error is read by its code,
+ * then by its words, then by its broad type, and within each of these the first row that matches counts. What is missing
+ * here is left to its status and to experiments.
  *
- * Groups: `window`; `prompt`, the server's true count; `roughPrompt`, a count that is capped or estimated; `replyLimit`;
+ * Words are the only source of figures. Their groups: `window`; `prompt`, the server's true count; `roughPrompt`, a count that is capped or estimated; `replyLimit`;
  * `tokensPerRequest`; `mostImages`.
  */
 import type { FailureClass } from "../shapes/failures.ts";
@@ -30,7 +31,7 @@ export type Objection =
   | "item-id"
   | "missing-thinking";
 
-export type Meaning =
+type Sense =
   | { size: OverflowKind }
   /** The prompt and the reply limit together are too large. The figures tell which must give. */
   | { size: "prompt-and-reply" }
@@ -38,29 +39,87 @@ export type Meaning =
   | { size: "window" }
   | { objection: Objection }
   | { fatal: FailureClass }
-  | { other: "transient" | "broken-reply" | "unparsed" | "content" };
+  | { transient: FailureClass }
+  | { other: "unexplained" | "broken-reply" | "unparsed" | "content" | "runaway" | "paused" };
 
-export type Wording = [server: string, meaning: Meaning, pattern: RegExp];
+export type Meaning = Sense & {
+  /** What the user can do about it. */
+  cure?: string;
+  /** The only statuses at which the row counts, where the usual ones are wrong. An error in a stream may have none. */
+  statuses?: (number | undefined)[];
+};
+
+type Sign =
+  /** The error's words. */
+  | RegExp
+  /** Its code or type. `words` tells apart two uses of one code. */
+  | { codes: string[]; words?: RegExp }
+  /** A type that covers many errors, so that known words say more. */
+  | { types: string[] }
+  | { finish: RegExp };
+
+export type Wording = [server: string, meaning: Meaning, sign: Sign];
 
 const PROMPT: Meaning = { size: "prompt-too-long" };
 const REPLY: Meaning = { size: "reply-limit-too-high" };
 const BOTH: Meaning = { size: "prompt-and-reply" };
 const BYTES: Meaning = { size: "too-many-bytes" };
-const NO_CREDIT: Meaning = { fatal: "usage_limit" };
-const UNSAFE: Meaning = { fatal: "safety_refusal" };
+const NO_CREDIT: Meaning = { fatal: "usage_limit", cure: "add credit, or wait until the quota is renewed" };
+const UNSAFE: Meaning = {
+  fatal: "safety_refusal",
+  cure: "a refusal on grounds of policy is final, so review the task",
+};
+const NO_MODEL: Meaning = { fatal: "model_not_found", cure: "check the model's name" };
+const NO_TOOLS: Meaning = {
+  fatal: "unsupported_parameters",
+  cure: "turn on tool calls in the server, or choose a model that has them",
+};
+const UNTRUSTED: Meaning = {
+  fatal: "setup",
+  cure: "add the certificate's authority to the system's store, or set SSL_CERT_FILE to a PEM file that holds it",
+};
+const BAD_CERTIFICATE: Meaning = {
+  fatal: "setup",
+  cure: "set the base URL to a name that the certificate covers, check this machine's clock, or renew the certificate",
+};
+const BROKEN: Meaning = { other: "broken-reply" };
 const IMAGE: Meaning = { objection: "image" };
 const CALL_ID: Meaning = { objection: "call-id" };
 const UNPARSED: Meaning = { other: "unparsed" };
 
 // biome-ignore format: one wording a line
 export const WORDINGS: Wording[] = [
+  ["OpenAI", UNSAFE, { codes: ["content_policy_violation", "image_content_policy_violation", "misalignment_policy_violation", "cyber_policy", "bio_policy"] }],
+  ["Azure", UNSAFE, { codes: ["content_filter", "ResponsibleAIPolicyViolation"] }],
+  ["DashScope", UNSAFE, { codes: ["data_inspection_failed", "DataInspectionFailed"] }],
+  ["DashScope", { transient: "rate_limit" }, { codes: ["insufficient_quota"], words: /Allocated quota exceeded, please increase your quota limit/ }],
+  ["OpenAI", NO_CREDIT, { codes: ["insufficient_quota", "billing_hard_limit_reached", "billing_not_active", "usage_limit_reached", "usage_not_included"] }],
+  ["Anthropic, LiteLLM, Kimi", NO_CREDIT, { codes: ["billing_error", "budget_exceeded", "exceeded_current_quota_error"] }],
+  ["OpenAI, Bedrock", { fatal: "authentication" }, { codes: ["invalid_api_key", "CredentialsProviderError"] }],
+  ["OpenAI", { fatal: "model_not_found" }, { codes: ["model_not_found"] }],
+  ["OpenAI", IMAGE, { codes: ["invalid_image", "invalid_image_format", "invalid_base64_image", "invalid_image_url", "invalid_image_mode", "image_parse_error", "unsupported_image_media_type"] }],
+  ["OpenAI", IMAGE, { codes: ["image_too_large", "image_too_small", "image_file_too_large", "empty_image_file", "failed_to_download_image", "image_file_not_found"] }],
+  ["Groq", BROKEN, { codes: ["tool_use_failed"] }],
+  ["Node", UNTRUSTED, { codes: ["UNABLE_TO_VERIFY_LEAF_SIGNATURE", "UNABLE_TO_GET_ISSUER_CERT", "UNABLE_TO_GET_ISSUER_CERT_LOCALLY", "DEPTH_ZERO_SELF_SIGNED_CERT", "SELF_SIGNED_CERT_IN_CHAIN", "CERT_UNTRUSTED"] }],
+  ["Node", BAD_CERTIFICATE, { codes: ["ERR_TLS_CERT_ALTNAME_INVALID", "CERT_HAS_EXPIRED", "CERT_NOT_YET_VALID", "CERT_REVOKED", "CERT_SIGNATURE_FAILURE", "INVALID_CA", "INVALID_PURPOSE"] }],
+  ["Node", { fatal: "setup", cure: "correct the base URL" }, { codes: ["ERR_INVALID_URL"] }],
+
   // These quote the model's own text, which may read like anything below.
-  ["Groq", { other: "broken-reply" }, /\btool_use_failed\b|Failed to call a function\. Please adjust your prompt/],
+  ["Groq", BROKEN, /\btool_use_failed\b|Failed to call a function\. Please adjust your prompt/],
   ["Ollama", UNPARSED, /error parsing tool call: raw=|XML syntax error on line \d+|expected element type .{1,40} but have/],
   ["llama.cpp", UNPARSED, /does not match the expected \S+ format|Failed to parse input at pos \d+/],
 
-  ["OpenRouter", { other: "transient" }, /would exceed your available credits given your current in-flight requests/],
-  ["DashScope", { other: "transient" }, /Allocated quota exceeded, please increase your quota limit/],
+  ["LiteLLM", UNSAFE, /\bContentPolicyViolationError\b|\b(?:content|misalignment)_policy_violation\b/],
+  ["OpenRouter", UNSAFE, /requires moderation on|"flagged_input":/],
+  ["Anthropic", UNSAFE, /Output blocked by content filtering policy|violate our Usage Policy|Cyber Verification Program|safety measures that flagged|triggered cyber-related safeguards/],
+  ["OpenAI", UNSAFE, /flagged for possible cybersecurity risk|This request was blocked by our safety systems|Trusted Access for Cyber|limited access to this content for safety reasons/],
+  ["Kimi", UNSAFE, /rejected because it was considered high risk/],
+  // Without these two, experiments would edit a request until a filter that we do not know lets it pass.
+  ["any", UNSAFE, /\bviolat(?:es?|ed|ing) .{0,40}\b(?:content|usage|safety) polic/i],
+  ["any", UNSAFE, /\b(?:blocked|flagged|filtered|rejected) (?:by|due to|as a result of) .{0,60}\b(?:content (?:filter|moderation|polic|management)|safety (?:system|filter)|guardrail)/i],
+
+  ["OpenRouter", { transient: "usage_limit" }, /would exceed your available credits given your current in-flight requests/],
+  ["Kimi", { transient: "server_error" }, /unable to verify your membership benefits/],
   ["OpenAI, Groq", { size: "over-rate-limit-alone" }, /Request too large for .{1,200}? tokens per min(?:ute)? \(TPM\): Limit (?<tokensPerRequest>\d+), Requested \d+/],
 
   ["llama.cpp", PROMPT, /request \((?<prompt>\d+) tokens\) exceeds the available context size \((?<window>\d+) tokens\)/],
@@ -126,17 +185,31 @@ export const WORDINGS: Wording[] = [
   ["OpenAI", { objection: "limit-field" }, /'max_tokens' is not supported with this model/],
   ["llama.cpp", { other: "content" }, /Failed to tokenize prompt/],
 
-  ["vLLM", { fatal: "bad_request" }, /tool choice requires --enable-auto-tool-choice/],
-  ["Ollama", { fatal: "bad_request" }, /does not support tools/],
+  ["vLLM", NO_TOOLS, /tool choice requires --enable-auto-tool-choice/],
+  ["Ollama", NO_TOOLS, /does not support tools/],
+  ["llama.cpp", { ...NO_TOOLS, statuses: [400, 500] }, /tools param requires --jinja flag/],
+  ["LiteLLM", NO_MODEL, /Invalid model name passed in/],
+  ["OpenRouter", NO_MODEL, /is not a valid model ID\b/],
+  ["DeepSeek, Bedrock", NO_MODEL, /\bModel Not Exist\b|The provided model identifier is invalid/],
+  ["Kimi", NO_CREDIT, /You.ve reached (?:your|kimi) .{0,30}usage limit/],
   ["OpenAI", NO_CREDIT, /You exceeded your current quota, please check your plan and billing details\.(?! For more information on this error, head to)/],
   ["Z.ai", NO_CREDIT, /Insufficient balance or no resource package/],
   ["Anthropic", NO_CREDIT, /Your credit balance is too low|specified API usage limits/],
   ["gateways, as Harbor lists them", NO_CREDIT, /You've hit your usage limit|You have an unpaid invoice|You have no credits remaining|Upgrade to paid credits/],
   ["LiteLLM", NO_CREDIT, /Budget has been exceeded!/],
   ["OpenRouter", NO_CREDIT, /Key limit exceeded/],
-  ["OpenRouter", UNSAFE, /requires moderation on|"flagged_input":/],
   ["Gemini", { fatal: "authentication" }, /API key not valid/],
   ["OpenAI, LiteLLM", { fatal: "unsupported_parameters" }, /\bunsupported_parameter\b|\bUnsupportedParamsError\b/],
-  ["Anthropic", UNSAFE, /Output blocked by content filtering policy|violate our Usage Policy|Cyber Verification Program|safety measures that flagged|triggered cyber-related safeguards/],
-  ["OpenAI", UNSAFE, /flagged for possible cybersecurity risk|This request was blocked by our safety systems|Trusted Access for Cyber/],
+
+  ["OpenAI, Anthropic, Bedrock", { transient: "rate_limit" }, { types: ["rate_limit_exceeded", "rate_limit_error", "rate_limit_reached_error", "ThrottlingException"] }],
+  ["OpenAI, Anthropic, Bedrock", { transient: "overloaded" }, { types: ["server_is_overloaded", "overloaded_error", "ServiceUnavailableException"] }],
+  ["Anthropic, Bedrock", { fatal: "authentication" }, { types: ["authentication_error", "permission_error", "AccessDeniedException"] }],
+  ["Anthropic", { fatal: "model_not_found" }, { types: ["not_found_error"] }],
+  ["OpenAI", { fatal: "bad_request", statuses: [undefined] }, { types: ["invalid_prompt"] }],
+  ["OpenAI, Anthropic, Bedrock", { other: "unexplained", statuses: [undefined] }, { types: ["invalid_request_error", "ValidationException"] }],
+
+  ["OpenAI, Anthropic, Gemini, Bedrock, Z.ai", UNSAFE, { finish: /content_?filter|refusal|sensitive|safety|blocklist|prohibited|recitation|spii|guardrail|model_armor/i }],
+  ["Gemini, Bedrock", BROKEN, { finish: /\b(?:malformed_\w+|unexpected_tool_call)$/i }],
+  ["vLLM, Gemini", { other: "runaway" }, { finish: /\b(?:repetition|too_many_tool_calls)$/i }],
+  ["Anthropic, Codex", { other: "paused" }, { finish: /\bpause_turn$/ }],
 ];

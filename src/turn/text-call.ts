@@ -37,15 +37,38 @@ function namesATool(call: string, tools: string[]): boolean {
   );
 }
 
+/** In a call, markup or the tool's name follows the opener. In a sentence about calls, more words do. */
+function goesOnAsCall(rest: string, tools: string[]): boolean {
+  const name = /^\s+([\w-]+)\s*[<{[(]/.exec(rest)?.[1] ?? "";
+  return /^(?:[\w"']|\s*(?:[{[]|<(?!\/)|```))/.test(rest) || tools.includes(name);
+}
+
 /** Whether the text opens a call of one of these tools. An answer that quotes a call is an answer. */
 export function opensCall(text: string, tools: string[]): boolean {
   if (tools.includes(BARE_CALL.exec(text)?.[1] ?? "")) return true;
   const openers = [...text.matchAll(OPENER)].slice(-MOST_OPENERS);
-  return openers.some(({ index }) => !isQuoted(text.slice(0, index)) && namesATool(text.slice(index), tools));
+  return openers.some(
+    ({ index, 0: opener }) =>
+      goesOnAsCall(text.slice(index + opener.length), tools) &&
+      !isQuoted(text.slice(0, index)) &&
+      namesATool(text.slice(index), tools),
+  );
 }
 
 export function endsInCall(text: string, tools: string[]): boolean {
   // Prose may end in a bracket too, but not right after a call's last quote, brace or tag.
   if (!/(?:[>}]|["'}\])\d]\s*[\])]|\[END_TOOL_REQUEST\])$/.test(text.slice(-NAME_REACH).trimEnd())) return false;
   return opensCall(text, tools);
+}
+
+/** Whether the last call is in JSON that no parser could read. */
+export function endsInBrokenJson(text: string): boolean {
+  const opener = [...text.matchAll(OPENER)].at(-1);
+  const call = opener ? text.slice(opener.index + opener[0].length).trimStart() : "";
+  try {
+    if (call.startsWith("{")) JSON.parse(call.slice(0, call.lastIndexOf("}") + 1));
+    return false;
+  } catch {
+    return true;
+  }
 }

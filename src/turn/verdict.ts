@@ -1,7 +1,8 @@
 /** Tells a whole reply from a broken one. */
 
 import { redactError } from "../keys/secrets.ts";
-import { classify, type Failure } from "../server/failure.ts";
+import { classify, type Failure, withCure } from "../server/failure.ts";
+import { isPolicy, readFinish } from "../server/overflow.ts";
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import { contentText } from "../shapes/content.ts";
 import type { FailureClass } from "../shapes/failures.ts";
@@ -10,7 +11,7 @@ import { isOnlyThinking, THINKING_END } from "../shapes/think-block.ts";
 import type { AssistantMessage } from "../shapes/types.ts";
 import { oneLine } from "../util/text.ts";
 import { callsIn, hasWholeCalls, markBrokenCalls } from "./calls.ts";
-import { endsInCall } from "./text-call.ts";
+import { endsInBrokenJson, endsInCall } from "./text-call.ts";
 
 /** The server took the request, but neither a call nor a finished answer came of it. */
 export interface Unfinished {
@@ -34,9 +35,7 @@ export type FinishCheck = "strict" | "closed-stream" | "off";
 
 const LONGEST_ERROR = 1500;
 const GO_ON = "Go on with the task: call a tool, or give your final answer.";
-const REFUSING_FINISH = /content_?filter|refusal|sensitive|safety|blocklist|prohibited|recitation|spii|guardrail/i;
-/** Gemini's and Bedrock's finish reasons for a call that they could not parse. */
-const MALFORMED_FINISH = /^(malformed_\w+|unexpected_tool_call)$/i;
+const TOO_LONG = `Your reply was far too long. ${GO_ON}`;
 
 const unfinished = (message: string, nudge: string, more?: Partial<Unfinished>): Unfinished => ({
   kind: "unfinished",
@@ -48,16 +47,16 @@ const unfinished = (message: string, nudge: string, more?: Partial<Unfinished>):
 const malformedCall = (detail: string): Unfinished =>
   unfinished(`the model wrote a malformed tool call (${detail})`, `Your tool call was malformed. ${GO_ON}`);
 
-const MISSED_BY_PARSER: Partial<Unfinished> = {
-  blame: "unparsed_call",
-  cure: "check the server's tool parser and chat template (vLLM: --tool-call-parser; llama.cpp: --jinja)",
-};
+const CHECK_PARSER = "check the server's tool parser and chat template (vLLM: --tool-call-parser; llama.cpp: --jinja)";
+const CALL_AS_TEXT = `Your tool call arrived as plain text and was not run. Use exactly the format that was given for tools. ${GO_ON}`;
 
-const CALL_AS_TEXT = unfinished(
-  "the model's tool call arrived as text",
-  `Your tool call arrived as plain text and was not run. Use exactly the format that was given for tools. ${GO_ON}`,
-  MISSED_BY_PARSER,
-);
+/** A parser that has read this model's calls before works, so a call that it misses now is the model's mistake. */
+function missedByParser({ context, model }: ModelRequest): Partial<Unfinished> {
+  const hasParsed = context.messages.some(
+    (message) => message.role === "assistant" && message.model === model.id && callsIn(message).length > 0,
+  );
+  return hasParsed ? {} : { blame: "unparsed_call", cure: CHECK_PARSER };
+}
 
 export const CUT_BY_SERVER = unfinished(
   "the reply was cut off below its length limit",
@@ -70,12 +69,12 @@ export const REPLY_LOST = `Your reply did not arrive: the server could not finis
 export const lostReply = ({ message, failureClass }: Failure, isRepeated: boolean): Unfinished =>
   unfinished(message, REPLY_LOST, {
     isRepeated,
-    ...(failureClass === "unparsed_call" ? MISSED_BY_PARSER : { blame: failureClass }),
+    ...(failureClass === "broken_reply" ? { cure: CHECK_PARSER } : { blame: failureClass }),
   });
 
 export const toolNames = ({ context }: ModelRequest): string[] => context.tools?.map(({ name }) => name) ?? [];
 
-function judgeWords({ content, stopReason }: AssistantMessage, tools: string[]): Verdict {
+function judgeWords({ content, stopReason }: AssistantMessage, request: ModelRequest): Verdict {
   const text = contentText(content, "");
   const hasText = text.trim() !== "" && !isOnlyThinking(text);
   if (stopReason === "length") {
@@ -89,10 +88,16 @@ function judgeWords({ content, stopReason }: AssistantMessage, tools: string[]):
   const lastWords = hasText
     ? text
     : thought || content.map((block) => (block.type === "thinking" ? block.thinking : "")).join("");
-  if (endsInCall(lastWords, tools)) return CALL_AS_TEXT;
+  if (endsInCall(lastWords, toolNames(request))) {
+    const whose = endsInBrokenJson(lastWords) ? {} : missedByParser(request);
+    return unfinished("the model's tool call arrived as text", CALL_AS_TEXT, whose);
+  }
   if (stopReason === "toolUse") {
     const nudge = `Your tool call did not arrive. ${GO_ON}`;
-    return unfinished("the reply announced a tool call and held none", nudge, { keep: hasText, ...MISSED_BY_PARSER });
+    return unfinished("the reply announced a tool call and held none", nudge, {
+      keep: hasText,
+      ...missedByParser(request),
+    });
   }
   return hasText ? { kind: "whole" } : unfinished("the reply was empty", `Your reply was empty. ${GO_ON}`);
 }
@@ -103,24 +108,33 @@ function judgeError(result: AttemptResult, request: ModelRequest): Verdict {
   return failure.kind === "broken-reply" ? malformedCall(message) : { ...failure, message };
 }
 
+/** Undefined where the reason leaves it to the reply. Gemini's calls are whole unless a filter stopped the reply. */
+function judgeFinish({ message, finishReason = "" }: AttemptResult): Verdict | undefined {
+  const meaning = readFinish(finishReason);
+  const reason = `finish reason ${finishReason}`;
+  if (meaning && isPolicy(meaning)) {
+    const refused = withCure(`the provider refused to answer (${reason})`, meaning);
+    return { kind: "fatal", failureClass: "safety_refusal", message: refused };
+  }
+  if (!meaning || !("other" in meaning) || (!hasFailed(message) && callsIn(message).length > 0)) return undefined;
+  if (meaning.other === "broken-reply") return malformedCall(reason);
+  if (meaning.other === "runaway") return unfinished(`the server stopped a reply that ran away (${reason})`, TOO_LONG);
+  const keep = !hasFailed(message) && contentText(message.content, "").trim() !== "";
+  return unfinished(`the reply says that the turn is not over (${reason})`, GO_ON, { keep });
+}
+
 export const lacksFinish = ({ isBuiltIn, finishReason, message }: AttemptResult): boolean =>
   isBuiltIn && finishReason === undefined && !hasFailed(message);
 
 export function judge(result: AttemptResult, request: ModelRequest, finishCheck: FinishCheck = "strict"): Verdict {
-  const { message, interruption, finishReason = "", closedStream } = result;
+  const { message, interruption, closedStream } = result;
   const hasCalls = callsIn(message).length > 0;
   if (message.stopReason === "aborted") return { kind: "aborted" };
-  if (interruption === "oversize")
-    return unfinished(message.errorMessage ?? "", `Your reply was far too long. ${GO_ON}`);
+  if (interruption === "oversize") return unfinished(message.errorMessage ?? "", TOO_LONG);
   if (interruption === "repetition")
     return unfinished(message.errorMessage ?? "", `Your reply kept repeating itself, and was dropped. ${GO_ON}`);
-  if (message.stopReason !== "toolUse" || !hasCalls) {
-    if (MALFORMED_FINISH.test(finishReason)) return malformedCall(`finish reason ${finishReason}`);
-    if (REFUSING_FINISH.test(finishReason)) {
-      const refused = `the provider refused to answer (finish reason ${finishReason})`;
-      return { kind: "fatal", failureClass: "safety_refusal", message: refused };
-    }
-  }
+  const byFinish = judgeFinish(result);
+  if (byFinish) return byFinish;
   if (message.stopReason === "error") return judgeError(result, request);
   if (lacksFinish(result) && finishCheck !== "off") {
     const isWhole = closedStream && (finishCheck === "closed-stream" || hasWholeCalls(message));
@@ -128,5 +142,5 @@ export function judge(result: AttemptResult, request: ModelRequest, finishCheck:
     if (!isWhole) return { kind: "transient", failureClass: "connection_closed", message: cutShort, inReply };
   }
   markBrokenCalls(message);
-  return hasCalls ? { kind: "whole" } : judgeWords(message, toolNames(request));
+  return hasCalls ? { kind: "whole" } : judgeWords(message, request);
 }

@@ -249,11 +249,11 @@ describe("a failure that comes of what the model writes", () => {
     expect(box.server.requests.filter(wasAskedAgain)).toEqual([]);
   });
 
-  test("is the parser's failure if it persists, after six tries", async () => {
+  test("is the model's failure if it persists, after six tries", async () => {
     const box = await scenario({ script: () => PEG });
     const run = await box.run();
 
-    expectFailed(run, "provider_error", /peg-native.*tool parser/);
-    expect([run.settled.failure, box.server.requests.length]).toEqual(["unparsed_call", 6]);
+    expectFailed(run, "broken_reply", /peg-native.*tool parser/);
+    expect([run.settled.failure, box.server.requests.length]).toEqual(["broken_reply", 6]);
   });
 });

@@ -1,24 +1,6 @@
 import { expect, test } from "vitest";
 import { Evidence } from "../../src/server/evidence.ts";
-import { classify } from "../../src/server/failure.ts";
-import { blankReply, failedReply } from "../../src/shapes/replies.ts";
-
-const MODEL = { api: "openai-completions", provider: "p", id: "m", baseUrl: "http://127.0.0.1:1/v1" };
-
-/** Status 200 is an error inside the stream. */
-function read(status, message, fields = {}, messages = []) {
-  const error = { message, ...fields };
-  const refusal = { url: `${MODEL.baseUrl}/chat`, status, headers: new Headers(), body: JSON.stringify({ error }) };
-  const inStream = status === 200;
-  const reply = failedReply(blankReply(MODEL), inStream ? message : `${status} ${message}`);
-  const result = {
-    message: reply,
-    answered: true,
-    started: inStream,
-    ...(inStream ? { thrown: { error } } : { refusal }),
-  };
-  return classify(result, { model: MODEL, context: { messages } });
-}
+import { readError as read } from "./verdicts.ts";
 
 const PROMPT = "prompt-too-long";
 const REPLY = "reply-limit-too-high";

@@ -21,10 +21,18 @@ interface Entry extends Fields {
 
 interface Delta extends Fields {
   content?: string | Part | Part[] | null;
+  refusal?: string | null;
   reasoning_content?: string | null;
   tool_calls?: { function?: { arguments?: unknown } }[] | null;
 }
 
+interface Choice {
+  delta?: Delta;
+  /** OpenRouter's own reason may be just "error" or "stop". */
+  native_finish_reason?: string | null;
+}
+
+const ORDINARY_REASON = /^(stop|stop_sequence|eos|end_turn|completed|tool_calls|tool_use|length|max_\w*tokens)$/i;
 const CALL_FIELDS = ["extra_content", "thought_signature", "thoughtSignature"];
 const ENTRY_TEXTS = ["text", "summary", "thinking"];
 
@@ -87,9 +95,9 @@ function mendCacheCounts(usage: ChatUsage): void {
 }
 
 /** `kept` names the fields of a message that this pi sends back by itself. */
-export async function* read<Chunk extends { choices?: { delta?: Delta }[]; usage?: ChatUsage | null } | null>(
+export async function* read<Chunk extends { choices?: Choice[]; usage?: ChatUsage | null } | null>(
   chunks: AsyncIterable<Chunk>,
-  reply: { provider: string; content: Block[]; usage: AssistantMessage["usage"] },
+  reply: { provider: string; content: Block[]; usage: AssistantMessage["usage"]; rawStopReason?: string },
   kept: string[] = [],
 ): AsyncGenerator<Chunk> {
   const isLost = (name: string): boolean => !kept.includes(name);
@@ -97,10 +105,13 @@ export async function* read<Chunk extends { choices?: { delta?: Delta }[]; usage
   const singles = ["reasoning_opaque", "extra_content"].filter(isLost);
   const fields: Fields = {};
   let thoughtInParts = false;
+  let trueReason: string | undefined;
 
   for await (const chunk of chunks) {
-    const delta = chunk?.choices?.[0]?.delta;
+    const { delta, native_finish_reason: native } = chunk?.choices?.[0] ?? {};
+    if (native && !ORDINARY_REASON.test(native)) trueReason ??= native;
     if (delta) {
+      if (delta.refusal) [delta.content, trueReason] = [delta.content || delta.refusal, "refusal"];
       if (flattenContent(delta)) thoughtInParts = true;
       for (const { function: call } of delta.tool_calls ?? []) {
         if (call?.arguments && typeof call.arguments === "object") call.arguments = JSON.stringify(call.arguments);
@@ -116,6 +127,8 @@ export async function* read<Chunk extends { choices?: { delta?: Delta }[]; usage
     if (chunk?.usage?.total_tokens) reply.usage.totalTokens = chunk.usage.total_tokens;
   }
 
+  // Joined as pi 1.11.0 joins them, which it does only where it knows the server to be OpenRouter.
+  if (trueReason && reply.rawStopReason?.includes(trueReason) === false) reply.rawStopReason += `.${trueReason}`;
   for (const [name, entries] of lists) if (holdsLostSignature(entries, reply.content)) fields[name] = entries;
   const thinking = reply.content.find((block) => block.type === "thinking");
   // pi takes this for the name of the field in which the thinking goes back, and such a server has none.

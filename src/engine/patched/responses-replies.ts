@@ -15,7 +15,7 @@ interface StreamEvent {
   item_id?: string;
   item?: Item;
   delta?: string;
-  response?: { output?: Item[] | null };
+  response?: { output?: Item[] | null; end_turn?: boolean };
 }
 
 interface OpenItem {
@@ -100,8 +100,22 @@ function addLateReasoning(reply: AssistantMessage, output: Item[]): void {
 
 export async function* read(events: AsyncIterable<StreamEvent>, reply: AssistantMessage): AsyncGenerator<StreamEvent> {
   const items = new OpenItems();
-  for await (const event of events) {
-    for (const mended of items.mend(event)) yield mended;
-    if (ENDINGS.includes(event.type)) addLateReasoning(reply, event.response?.output ?? []);
+  let hasRefused = false;
+  try {
+    for await (const event of events) {
+      for (const mended of items.mend(event)) yield mended;
+      hasRefused ||= event.type.startsWith("response.refusal.");
+      if (!ENDINGS.includes(event.type)) continue;
+      addLateReasoning(reply, event.response?.output ?? []);
+      // The API has no finish reason for these two, so they get Anthropic's.
+      if (hasRefused) Object.assign(reply, { rawStopReason: "refusal" });
+      else if (event.response?.end_turn === false && reply.stopReason === "stop") {
+        Object.assign(reply, { rawStopReason: "pause_turn" });
+      }
+    }
+  } catch (error) {
+    // pi keeps only the message, and not the code.
+    Object.defineProperty(reply, "cause", { value: error, configurable: true });
+    throw error;
   }
 }

@@ -97,7 +97,7 @@ export class Diagnosis {
   /** The last answered request if the server still takes it, or else the opening. */
   private async *findControl(): Steps<Control | undefined> {
     const { lastAnswered, opening } = this.variants;
-    // A 5xx is diagnosed again later, and a 4xx only now.
+    // A 5xx is sure to be diagnosed again later, and a 4xx is not.
     for (let round = this.isTransient ? 1 : 2; round > 0; round--) {
       if (lastAnswered && (yield* this.isControlAnswered(lastAnswered))) return lastAnswered;
       if (!opening || !(yield* this.isControlAnswered(opening))) continue;

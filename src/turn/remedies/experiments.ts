@@ -1,7 +1,7 @@
 /** Sends requests only to see whether the server takes them. */
 
 import type { EnginePort } from "../../engine/port.ts";
-import type { Failure } from "../../server/failure.ts";
+import { type Failure, isPolicyRefusal } from "../../server/failure.ts";
 import type { ModelRequest } from "../../shapes/attempt.ts";
 import { addUsage, estimatedUsage, noUsage, promptTokensOf } from "../../shapes/usage.ts";
 import { judge } from "../verdict.ts";
@@ -19,6 +19,8 @@ export type Steps<Result> = AsyncGenerator<Failure | undefined, Result, void>;
 const MOST_REQUESTS = 20;
 
 export class Experiments {
+  /** Once an experiment has met one, no other is sent. */
+  policyRefusal: Failure | undefined;
   private left = MOST_REQUESTS;
   private unreported = { requests: 0, usage: noUsage() };
 
@@ -28,7 +30,7 @@ export class Experiments {
   ) {}
 
   get remaining(): number {
-    return this.signal.aborted ? 0 : this.left;
+    return this.signal.aborted || this.policyRefusal ? 0 : this.left;
   }
 
   /** Hangs up at the first token. Returns the refusal, or undefined where the request was answered. */
@@ -42,8 +44,9 @@ export class Experiments {
     // A server may send its headers, and so "start", before it looks at the prompt.
     for await (const event of attempt.events) if ("contentIndex" in event) hangUp.abort();
     const result = await attempt.result;
-    const verdict = hangUp.signal.aborted ? undefined : judge(result, request, "off");
-    if (verdict && "failureClass" in verdict) return verdict;
+    const verdict = judge(result, request, "off");
+    if (isPolicyRefusal(verdict)) this.policyRefusal = verdict;
+    if (!hangUp.signal.aborted && "failureClass" in verdict) return verdict;
     const { usage } = result.message;
     addUsage(this.unreported.usage, promptTokensOf(usage) > 0 ? usage : estimatedUsage(request.model, tokens, 1));
     return undefined;

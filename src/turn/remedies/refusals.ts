@@ -41,12 +41,17 @@ const TOO_LARGE: Record<Bound, string> = {
   history: "the server refuses the content of the older turns, and not their size; they are cut",
 };
 
+/** Whatever its status says, a refusal that meets every request is the server's own fault. */
+const asOutage = (failure: Failure): Failure => ({ ...failure, kind: "transient", failureClass: "server_error" });
+
 export class UnexplainedRefusals {
   private readonly experiments: Experiments;
   private diagnosis: Diagnosis | undefined;
   private diagnoses = 0;
-  /** A 5xx is diagnosed once it has come this often; where that finds nothing, again after twice as many. */
-  private diagnose5xxAt = REFUSALS_IN_A_ROW;
+  /** A fault that may pass is diagnosed once it has come this often; where that finds nothing, again after twice as many. */
+  private diagnoseAt = REFUSALS_IN_A_ROW;
+  /** A 4xx that has also met a request which was answered before. */
+  private outage: Failure | undefined;
   /** A refusal that has been shown to mean "too large". */
   private meansTooLarge: { failure: Failure; bound: Bound } | undefined;
 
@@ -81,13 +86,17 @@ export class UnexplainedRefusals {
     const isGuess = failure.fields !== undefined;
     const isDue =
       failure.kind === "transient"
-        ? DIAGNOSED_5XX.includes(failure.status ?? 0) && times >= this.diagnose5xxAt
+        ? DIAGNOSED_5XX.includes(failure.status ?? 0) && times >= this.diagnoseAt
         : failure.kind === "overflow" || (failure.kind === "unexplained" && (!failure.objection || isGuess));
     if (!isDue || !this.turn.options.repairRequests) return undefined;
+    const isOutage = isSameFailure(failure, this.outage);
+    if (isOutage && times < this.diagnoseAt) return setback.wait(asOutage(failure));
     if (this.experiments.remaining <= LEAST_ANSWERS || ++this.diagnoses > MOST_DIAGNOSES) {
+      if (isOutage) return setback.wait(asOutage(failure));
       return failure.overflow?.isWordless ? giveUp(failure) : undefined;
     }
-    this.diagnosis = new Diagnosis(this.turn, this.experiments, sent, failure, times);
+    // Refusals during an outage are no evidence against the request.
+    this.diagnosis = new Diagnosis(this.turn, this.experiments, sent, failure, isOutage ? 1 : times);
     return this.proceed(this.diagnosis, setback);
   }
 
@@ -99,13 +108,18 @@ export class UnexplainedRefusals {
 
   private async proceed(diagnosis: Diagnosis, setback: Setback): Promise<Remedy> {
     const { done, value } = await diagnosis.steps.next();
+    const { policyRefusal } = this.experiments;
+    if (policyRefusal) {
+      this.abandon("the provider refused an experiment on grounds of policy, so nothing is changed");
+      return giveUp(policyRefusal);
+    }
     if (!done) return value ? setback.wait(value) : setback.resend();
     this.diagnosis = undefined;
     return this.actOn(value, diagnosis.refusal, setback);
   }
 
   private actOn(finding: Finding, refusal: Failure, setback: Setback): Remedy {
-    this.diagnose5xxAt = REFUSALS_IN_A_ROW;
+    [this.diagnoseAt, this.outage] = [REFUSALS_IN_A_ROW, undefined];
     if (finding.kind === "repairs") return this.repair(finding.repairs, refusal, setback.sent);
     if (finding.kind === "size") {
       this.experiments.report(TOO_LARGE[finding.bound]);
@@ -113,9 +127,13 @@ export class UnexplainedRefusals {
       return this.shrink(finding.bound, setback);
     }
     this.experiments.report(NO_CAUSE[finding.kind]);
-    this.diagnose5xxAt = 2 * setback.times;
+    this.diagnoseAt = 2 * setback.times;
     if (refusal.kind === "transient") return setback.wait(refusal);
-    if (!refusal.overflow || refusal.overflow.isWordless) return giveUp(refusal);
+    if (!refusal.overflow || refusal.overflow.isWordless) {
+      if (finding.kind !== "outage") return giveUp(refusal);
+      this.outage = setback.failure;
+      return setback.wait(asOutage(refusal));
+    }
     // Even the opening was refused with a figure, so the window has really shrunk.
     const { window } = refusal.overflow;
     const { beliefs } = setback.sent.measured.state;

@@ -109,7 +109,7 @@ export class Remedies {
   private afterLostReply({ failure, sent, times, wait }: Setback, reply: AssistantMessage): Remedy {
     this.unexplained.abandon();
     this.failures = this.failures.filter(({ inReply }) => inReply);
-    const isUnparsed = failure.failureClass === "unparsed_call";
+    const isUnparsed = failure.failureClass === "broken_reply";
     const askAgain = (): Remedy =>
       this.turn.options.repairRequests || isUnparsed
         ? this.nudges.askAgain(lostReply(failure, times > 1), sent, reply)
