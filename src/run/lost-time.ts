@@ -2,7 +2,7 @@
 import type { Options } from "../config/options.ts";
 import type { Attempt, AttemptResult, MeteredRequest } from "../shapes/attempt.ts";
 import type { Totals } from "../shapes/events.ts";
-import type { FailureClass } from "../shapes/failures.ts";
+import { FAILURES, type FailureClass } from "../shapes/failures.ts";
 import type { AssistantMessageEvent } from "../shapes/types.ts";
 import { judge, lacksFinish } from "../turn/verdict.ts";
 import { toMillisecond } from "../util/async.ts";
@@ -146,7 +146,7 @@ export class LostTime {
     const brokeOff = this.options.strictCalls && lacksFinish(result) && !result.closedStream;
     if (result.message.stopReason !== "error" && !brokeOff) return undefined;
     const verdict = judge(result, request, "closed-stream");
-    return "failureClass" in verdict && verdict.kind !== "overflow" ? verdict : undefined;
+    return "failureClass" in verdict && FAILURES[verdict.failureClass].blame !== "model" ? verdict : undefined;
   }
 
   private book({ failureClass, message }: Fault, ms: number): void {

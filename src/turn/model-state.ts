@@ -33,6 +33,8 @@ export interface ModelState {
   prober: Prober | undefined;
   estimator: TokenEstimator;
   lastAnswered?: { request: ModelRequest; measured: Measures; maxTokens: number };
+  /** The provider's refusal of a summary on grounds of policy. The conversation is not sent to it again. */
+  refusal?: string;
   /** The messages whose images have been reported as withheld. */
   withheld: Set<string>;
   /** `floor` is what no cut can remove. */

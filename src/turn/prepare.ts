@@ -49,7 +49,8 @@ export function prepare(
   { contextGuard, maxNudges }: Options,
   tooLarge?: OversizedRequest,
 ): PreparedRequest | GiveUp {
-  const { beliefs } = measured.state;
+  const { beliefs, refusal } = measured.state;
+  if (refusal) return { reason: "provider_error", failure: "safety_refusal", cause: refusal };
   const problem = contextGuard && whyTaskCannotFit(measured);
   if (problem) return overflowed(problem);
   const isFitted = contextGuard || beliefs.needsFittedReply;

@@ -125,7 +125,7 @@ test("a variable that names no proxy fails the run at once, and its value is not
   const box = await scenario({ script: [] });
   const run = await box.run([TASK], { env: { http_proxy: "socks4://me:hunter2@127.0.0.1:1" } });
 
-  expect(run.settled).toMatchObject({ outcome: "failed", failure: "network", totals: { retries: 0 } });
+  expect(run.settled).toMatchObject({ outcome: "failed", failure: "setup", totals: { retries: 0 } });
   expect(run.lastError).toContain("$http_proxy must name an http, https or socks5 proxy");
   expect(run.stdout + run.stderr).not.toContain("hunter2");
   expect(box.server.requests).toEqual([]);

@@ -28,7 +28,8 @@ describe("a refusal that nothing cures", () => {
 
   test.for(Object.keys(REFUSALS))("%s is not retried, and is the last line of stderr", async (name) => {
     const [refusal, cause] = REFUSALS[name];
-    const box = await scenario({ script: (_request, step) => (step === 0 ? bash("true") : refusal) });
+    const isFirstTurn = ({ body }) => body.messages.every(({ role }) => role !== "tool");
+    const box = await scenario({ script: (request) => (isFirstTurn(request) ? bash("true") : refusal) });
     const run = await box.run();
 
     expectFailed(run, "provider_error", cause);

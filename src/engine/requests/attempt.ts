@@ -9,6 +9,7 @@ import type {
   Model,
   SimpleStreamOptions,
 } from "../../shapes/types.ts";
+import { prepareToConnect } from "../../transport/connections.ts";
 import { openExchange } from "../../transport/exchange.ts";
 import type { HistoryCache } from "../../transport/request-body.ts";
 import { inScope } from "../../transport/scope.ts";
@@ -93,6 +94,8 @@ export function startAttempt(request: ModelRequest, setup: AttemptSetup): Attemp
     // A provider whose stream we can end closes its blocks itself.
     if (partial?.rawStopReason && !exchange.endStream()) endWith(soFar());
   };
+  // Some SDKs open connections of their own.
+  prepareToConnect(request.model.baseUrl);
   const exchange = openExchange(onOversize, stallSeconds > 0);
   const stallTimer = stallSeconds ? setTimeout(onStall, toTimerMs(stallSeconds)) : undefined;
   const silenceTimer = setInterval(onSilence, AFTER_FINISH_MS).unref();

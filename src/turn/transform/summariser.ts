@@ -6,6 +6,7 @@ import { clipText } from "../../context/elide.ts";
 import { hasSubstance, lengthLimit, ownPartOf, shortened } from "../../context/summary-text.ts";
 import type { EnginePort } from "../../engine/port.ts";
 import { warn } from "../../output/streams.ts";
+import { isPolicyRefusal } from "../../server/failure.ts";
 import type { ModelRequest, RetryPolicy } from "../../shapes/attempt.ts";
 import { contentText } from "../../shapes/content.ts";
 import { hasFailed } from "../../shapes/replies.ts";
@@ -195,6 +196,7 @@ export class Summariser {
       }
       const isWritten = verdict.kind === "whole" || (verdict.kind === "unfinished" && !hasFailed(result.message));
       const error = "message" in verdict ? `the summary failed: ${verdict.message}` : "the summary was cancelled";
+      if (isPolicyRefusal(verdict)) state.refusal = error;
       retries.end(isWritten ? undefined : error);
       const flaw = verdict.kind === "unfinished" ? verdict : undefined;
       if (isWritten) return { reply: result.message, flaw, maxTokens };
