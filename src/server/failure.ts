@@ -1,6 +1,7 @@
 /** Sorts a failed request: by its code, then by known words, then by its status. */
 
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
+import type { GiveUp } from "../shapes/events.ts";
 import type { FailureClass } from "../shapes/failures.ts";
 import { waitedInVainMs } from "../transport/pages.ts";
 import { proxyVariableFor } from "../transport/proxy-variables.ts";
@@ -177,6 +178,13 @@ export function classify(result: AttemptResult, { model, context }: ModelRequest
 /** Nothing may follow such a refusal: a request that is changed until it passes is a way round the provider's filter. */
 export const isPolicyRefusal = (verdict: object): verdict is Failure & { kind: "fatal" } =>
   "failureClass" in verdict && verdict.failureClass === "safety_refusal";
+
+/** An overflow that is given up here was a bare 413, which experiments did not bear out. */
+export const giveUp = ({ kind, failureClass, message }: Failure): GiveUp => ({
+  reason: "provider_error",
+  failure: kind === "overflow" ? "bad_request" : failureClass,
+  cause: message,
+});
 
 /** Whether two failures are the same complaint. Ids, times and counts may differ. */
 export function isSameFailure(a: Failure, b: Failure | undefined): boolean {

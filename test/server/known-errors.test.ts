@@ -1,6 +1,6 @@
 /** Servers' errors and finish reasons before the real judge. endings.slow.test.ts runs a sample through the built file. */
 import { describe, expect, test } from "vitest";
-import { Backoff } from "../../src/server/backoff.ts";
+import { Backoff } from "../../src/server/retries.ts";
 import { FAILURES } from "../../src/shapes/failures.ts";
 import { readError, readReply, replyWith } from "./verdicts.ts";
 

@@ -1,6 +1,6 @@
 /** Deals with refusals that no known wording explains, within one model call: diagnoses them, and acts on the finding. */
 import { warn } from "../../output/streams.ts";
-import { type Failure, isSameFailure } from "../../server/failure.ts";
+import { type Failure, giveUp, isSameFailure } from "../../server/failure.ts";
 import { readOverflow } from "../../server/overflow.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
@@ -8,7 +8,7 @@ import { Diagnosis, type Finding, LEAST_ANSWERS, REFUSALS_IN_A_ROW } from "./dia
 import { Experiments } from "./experiments.ts";
 import { nudgeMessage } from "./nudges.ts";
 import { type Bound, evidenceOf, type Overflows } from "./overflows.ts";
-import { type Action, giveUp, RESEND, type Remedy } from "./remedy.ts";
+import { type Action, RESEND, type Remedy } from "./remedy.ts";
 import { adopt, type Repair } from "./repairs.ts";
 
 /** A failed attempt, with the two ways to send its request again. */

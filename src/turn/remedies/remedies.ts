@@ -1,7 +1,8 @@
 /** Chooses what to do about each attempt that brought no whole reply, within one model call. */
 
-import { type Failure, isSameFailure } from "../../server/failure.ts";
+import { type Failure, giveUp, isSameFailure } from "../../server/failure.ts";
 import type { Overflow } from "../../server/overflow.ts";
+import { Retries } from "../../server/retries.ts";
 import type { Objection } from "../../server/wordings.ts";
 import type { AttemptResult } from "../../shapes/attempt.ts";
 import type { GiveUp } from "../../shapes/events.ts";
@@ -15,9 +16,8 @@ import { REFUSALS_IN_A_ROW } from "./diagnosis.ts";
 import { Nudges } from "./nudges.ts";
 import { evidenceOf, Overflows } from "./overflows.ts";
 import { type Setback, UnexplainedRefusals } from "./refusals.ts";
-import { giveUp, RESEND, type Remedy } from "./remedy.ts";
+import { RESEND, type Remedy } from "./remedy.ts";
 import { adopt, Repairs } from "./repairs.ts";
-import { Retries } from "./retries.ts";
 
 /** In mid-reply, these may be the server's answer to what the model wrote. Load and silence are not. */
 const MAY_CONCERN_THE_WORDS: FailureClass[] = ["server_error", "connection_closed", "unknown_api_error"];
@@ -87,7 +87,7 @@ export class Remedies {
       sent,
       times: this.failures.filter((earlier) => isSameFailure(failure, earlier)).length,
       wait: (passing) => this.retries.wait(passing, sent.measured.state, silentMs),
-      resend: () => (failure.kind === "transient" ? this.retries.resend(failure, silentMs) : RESEND),
+      resend: () => (failure.kind !== "transient" || this.retries.mayResend(silentMs) ? RESEND : giveUp(failure)),
     };
   }
 

@@ -7,6 +7,7 @@ import { hasSubstance, lengthLimit, ownPartOf, shortened } from "../../context/s
 import type { EnginePort } from "../../engine/port.ts";
 import { warn } from "../../output/streams.ts";
 import { isPolicyRefusal } from "../../server/failure.ts";
+import { Retries } from "../../server/retries.ts";
 import type { ModelRequest, RetryPolicy } from "../../shapes/attempt.ts";
 import { contentText } from "../../shapes/content.ts";
 import { hasFailed } from "../../shapes/replies.ts";
@@ -14,7 +15,6 @@ import type { AssistantMessage, Usage } from "../../shapes/types.ts";
 import { addUsage, noUsage } from "../../shapes/usage.ts";
 import { messageOf } from "../../util/errors.ts";
 import { callsIn } from "../calls.ts";
-import { Retries } from "../remedies/retries.ts";
 import { gainsFrom, LIMIT_RISE } from "../reply-limit.ts";
 import { shapeRequest } from "../shape.ts";
 import { endsInCall } from "../text-call.ts";
