@@ -6,9 +6,8 @@ import type { Agent, IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { pipeline, type Readable } from "node:stream";
 import { createUnzip } from "node:zlib";
-import { ServerClosedError } from "./closed.ts";
+import { ServerClosedError, watchSilence } from "./closed.ts";
 import { prepareToConnect } from "./connections.ts";
-import { watchSilence } from "./silence.ts";
 
 export interface HttpRequest {
   method: string;

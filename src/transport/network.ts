@@ -6,8 +6,15 @@ import { prepareToConnect } from "./connections.ts";
 import { bodyOf, type HttpRequest, sendHttp } from "./http.ts";
 import { PlainHeaders } from "./plain-http.ts";
 import { namesAnyProxy, proxyFor } from "./proxy-variables.ts";
-import type { RawResponse } from "./reply-body.ts";
 import { EncodedBody } from "./request-body.ts";
+
+export interface RawResponse {
+  status: number;
+  headers: Headers;
+  body: AsyncIterable<Uint8Array>;
+  /** Drops the connection. */
+  cancel(): void;
+}
 
 /** undici's own five-minute limits would kill a slow local server. The stall timeout takes their place. */
 const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Evidence } from "../../src/server/evidence.ts";
+import { Evidence } from "../../src/turn/remedies/experiments.ts";
 import { readError as read } from "./verdicts.ts";
 
 const PROMPT = "prompt-too-long";

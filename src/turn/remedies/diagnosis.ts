@@ -2,13 +2,11 @@
  * Finds by experiment why one request is refused. The model call goes on sending that request unchanged in between,
  * and abandons the diagnosis at the first answer to it.
  */
-import { Evidence } from "../../server/evidence.ts";
 import { type Failure, isSameFailure } from "../../server/failure.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
-import { type Candidate, Candidates } from "./candidates.ts";
-import type { Experiment, Experiments, Steps } from "./experiments.ts";
-import { fewest, highest } from "./narrowing.ts";
+import { type Candidate, Candidates, fewest, highest } from "./candidates.ts";
+import { Evidence, type Experiment, type Experiments, type Steps } from "./experiments.ts";
 import type { Bound } from "./overflows.ts";
 import type { Repair } from "./repairs.ts";
 import { type Control, Variants } from "./variants.ts";

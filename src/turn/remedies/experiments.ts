@@ -1,5 +1,4 @@
-/** Sends requests only to see whether the server takes them. */
-
+/** Sends requests only to see whether the server takes them, and weighs the outcomes against chance. */
 import type { EnginePort } from "../../engine/port.ts";
 import { type Failure, isPolicyRefusal } from "../../server/failure.ts";
 import type { ModelRequest } from "../../shapes/attempt.ts";
@@ -17,6 +16,7 @@ export type Steps<Result> = AsyncGenerator<Failure | undefined, Result, void>;
 
 /** For one model call. */
 const MOST_REQUESTS = 20;
+const MOST_CHANCE = 1e-6;
 
 export class Experiments {
   /** Once an experiment has met one, no other is sent. */
@@ -56,5 +56,32 @@ export class Experiments {
   report(finding: string): void {
     this.port.emit({ type: "intervention", kind: "diagnosis", message: finding, ...this.unreported });
     this.unreported = { requests: 0, usage: noUsage() };
+  }
+}
+
+/** Counts the refusals of one request, and what became of the controls between them: requests that should be answered. */
+export class Evidence {
+  controls = 0;
+  answers = 0;
+
+  constructor(public refusals: number) {}
+
+  addControl(wasAnswered: boolean): void {
+    this.controls++;
+    if (wasAnswered) this.answers++;
+  }
+
+  /**
+   * Fisher's exact test. A server that fails whatever it is sent, at any rate, spreads its answers over all requests
+   * alike. This is how likely it then is that every one of them fell to a control.
+   */
+  get chance(): number {
+    let chance = 1;
+    for (let n = 0; n < this.answers; n++) chance *= (this.controls - n) / (this.controls + this.refusals - n);
+    return chance;
+  }
+
+  get rulesOutChance(): boolean {
+    return this.chance <= MOST_CHANCE;
   }
 }
