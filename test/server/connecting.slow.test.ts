@@ -8,8 +8,8 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { modelsFor } from "../../scripts/scripted/server.ts";
 import { expectCompleted } from "../faults/support/endings.ts";
 import { preloading } from "../faults/support/processes.ts";
-import { forward, tcpServer } from "../server/sockets.ts";
 import { bash, scenario, TASK } from "../support/sandbox.ts";
+import { forward, tcpServer } from "./sockets.ts";
 
 const NEW_CERTIFICATE = "req -x509 -days 1 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1";
 const DEBIAN_BUNDLE = "/etc/ssl/certs/ca-certificates.crt";
