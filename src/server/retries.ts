@@ -6,7 +6,7 @@ import { CONNECT_TIMEOUT_MS } from "../transport/http.ts";
 import { MAX_TIMER_MS } from "../util/async.ts";
 import type { Beliefs } from "./beliefs.ts";
 import { type Failure, giveUp } from "./failure.ts";
-import type { Prober } from "./prober.ts";
+import type { Prober } from "./probe.ts";
 
 /** Waits stop doubling at this many times the first: 30 s with pi's default of 2 s. */
 const LONGEST_WAIT_FACTOR = 15;
