@@ -73,7 +73,7 @@ test.each(seeds(RUNS))("failures that meet any request teach nothing and cut not
   expect(run.settled.reason === "finished" || !failures.every(isRetried), run.settled.cause).toBe(true);
   for (const { window, beliefs } of run.of("context_status")) {
     expect([window, ...Object.keys(beliefs)]).toEqual([WINDOW, "window", "replyLimit"]);
-    expect(beliefs.replyLimit.basis).toBe("stated");
+    expect(beliefs.replyLimit.basis).toBe("default");
   }
   for (const { message } of interventions(run, "diagnosis")) expect(message).toMatch(/nothing is changed$|^no change/);
   expectFewExperiments(run);
@@ -173,7 +173,7 @@ test.for(seeds(LONGER_RUNS).map((seed) => [CAUSE_NAMES[seed % CAUSE_NAMES.length
     expect(lastStatus(run)).toMatchObject({
       window: WINDOW,
       loweredMaxTokens: null,
-      beliefs: { replyLimit: { basis: "stated" } },
+      beliefs: { replyLimit: { basis: "default" } },
     });
     expectFewExperiments(run);
   },
