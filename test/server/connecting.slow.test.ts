@@ -84,6 +84,13 @@ describe("a bad certificate", () => {
     expect(box.server.requests).toEqual([]);
   });
 
+  test("says the same where the server is asked for its models", async () => {
+    const box = await gateway();
+    const run = await box.exec(["-p", "--base-url", box.url, TASK]);
+
+    expect([run.code, run.lastError]).toEqual([1, expect.stringMatching(/unable to verify.*SSL_CERT_FILE/)]);
+  });
+
   test("is one for another name, whoever signed it", async () => {
     const box = await gateway("DNS:other.invalid");
     const run = await box.run([TASK], { env: { SSL_CERT_FILE: box.authority } });

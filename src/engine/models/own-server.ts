@@ -58,8 +58,10 @@ async function readList(url: string, key: string): Promise<Page> {
   } catch (error) {
     const { name, cause, code } = error as NodeJS.ErrnoException;
     if (error instanceof UsageError) throw error;
+    const said = messageOf(cause ?? error);
+    if (said.includes("certificate")) throw new Error(`${url}: ${said}; correct --base-url, or set SSL_CERT_FILE`);
     const timedOut = name === "AbortError";
-    const why = timedOut ? "timed out" : (code ?? messageOf(cause ?? error));
+    const why = timedOut ? "timed out" : (code ?? said);
     const message = `No server answers at ${url} (${why}): start it, or correct --base-url`;
     throw timedOut ? new Error(message) : new ServerDownError(message);
   }
