@@ -94,7 +94,7 @@ ENDINGS = {
     "strange": ([{"text": "Half", "finish": "gremlins"}], "UnknownApiError", False),
     "dead-mcp": ([], "MissingExtraError", False),
     "wrong-command-line": ([], "MissingExtraError", False),
-    "retired-variable": ([], "MissingExtraError", False),
+    "retired-variable": ([], "NonZeroAgentExitCodeError", False),
     "crash": ([], "UnprocessableEntityError", False),
     "failed-install": ([], "NonZeroAgentExitCodeError", False),
     "failed-preparation": ([], "RuntimeRequestError", False),
