@@ -21,7 +21,7 @@ const SLOW = [
 /** Tests that start no engine, or choose their own, and so run once. Every other file runs on both engines. */
 const ONCE = [
   "test/{package,report,support,transport}/**",
-  "test/engine/{choice,contract,projection}.test.ts",
+  "test/engine/{casts,choice,contract,new-pi.slow,projection}.test.ts",
   "test/context/{properties,properties.slow,readings,token-estimator}.test.ts",
   "test/server/overflow.test.ts",
   "test/drop-in/grammar.test.ts",

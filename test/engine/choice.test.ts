@@ -40,6 +40,7 @@ const NEEDS = [
   { names: "models.0.samplingParams", model: { samplingParams: { top_k: 1 } } },
   { names: "compat.vllmPriority", provider: { compat: { vllmPriority: 1 } } },
   { names: "agent_settled", prepare: (box) => box.extension('pi.on("agent_settled", () => {});') },
+  { names: "getMcpServers", prepare: (box) => box.extension('pi.on("agent_start", () => pi.getMcpServers?.());') },
   { names: "AGENTS.override.md", prepare: (box) => void box.write("AGENTS.override.md", "Rules.") },
   { names: "again.md", prepare: (box) => void box.config("prompts/again.md", "Check ${1:-all}.") },
 ];

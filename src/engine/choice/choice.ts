@@ -11,6 +11,7 @@ import { trustedSettings } from "../startup/trust.ts";
 import { newerModel } from "./newer-model.ts";
 import { newerModelsFileKeys } from "./newer-models-file.ts";
 import { newerResources } from "./newer-resources.ts";
+import { ONLY_NEWER } from "./only-newer.ts";
 
 /** Something that only the newer pi has. The older cannot run with an `essential` one, and goes without any other. */
 interface Need {
@@ -18,21 +19,13 @@ interface Need {
   essential: boolean;
 }
 
-/** Those that bear only on pi's terminal are not here, nor is `defaultProjectTrust`, which goes with our `--approve`. */
-const NEWER_SETTINGS = [
-  ...["cacheWarming", "codemode", "compaction.modelOverrides", "httpIdleTimeoutMs", "modelThinkingLevels"],
-  ...["retry.maxAgentDelayMs", "websocketConnectTimeoutMs"],
-];
-/** Without these, the model would get tools, or the requests a route, that the user has ruled out. */
-const ESSENTIAL_SETTINGS = ["defaultTools", "httpProxy"];
-
 const needs = (essential: boolean, ...found: (string | false | undefined)[]): Need[] =>
   found.flatMap((what) => (what ? { what, essential } : []));
 
 const newerFlags = ({ flags }: CommandLine): Need[] =>
   needs(
     true,
-    ...(["exclude-tools", "name"] as const).map((name) => flags[name] !== undefined && `--${name}`),
+    ...ONLY_NEWER.flags.map((name) => flags[name] !== undefined && `--${name}`),
     commaList(flags.tools)?.some((entry) => /^[+-]|\*/.test(entry)) && "a pattern, +name or -name in --tools",
     (flags.thinking === "max" || /:max(,|$)/.test(`${flags.model},${flags.models}`)) && "the thinking level max",
     ...(flags.extension ?? []).map((source) => /^builtin:(?!mcp$)/.test(source) && `the extension ${source}`),
@@ -44,10 +37,10 @@ function newerSettings(settings: Settings): Need[] {
   return [
     ...needs(
       true,
-      ...ESSENTIAL_SETTINGS.map(written),
+      ...ONLY_NEWER.essentialSettings.map(written),
       at("defaultThinkingLevel") === "max" && "the thinking level max",
     ),
-    ...needs(false, ...NEWER_SETTINGS.map(written)),
+    ...needs(false, ...ONLY_NEWER.settings.map(written)),
   ];
 }
 

@@ -4,10 +4,9 @@ import { inAgentDir } from "../../config/paths.ts";
 import { warn } from "../../output/streams.ts";
 import { type ModelEntry, type ProviderEntry, readModelsFile } from "../models/models-file.ts";
 import { type CatalogueIndex, catalogueIndex, isNewerProvider } from "./catalogue-index.ts";
+import { ONLY_NEWER, words } from "./only-newer.ts";
 
 type Kind = keyof CatalogueIndex["modelsFileKeys"];
-
-const words = (text: string): string[] => text.split(/\s+/);
 
 const OLDER_KEYS: Record<Kind, string[]> = {
   provider: words("name baseUrl apiKey api headers compat authHeader models modelOverrides"),
@@ -19,7 +18,6 @@ const OLDER_KEYS: Record<Kind, string[]> = {
     vercelGatewayRouting zaiToolStream`),
 };
 const OLDER_THINKING_FORMATS = words("openai openrouter deepseek zai qwen qwen-chat-template");
-const NEWER_APIS = ["google-interactions", "pi-messages"];
 
 const entriesOf = <Value>(value: Record<string, Value> | Value[] | undefined): [string, Value][] =>
   typeof value === "object"
@@ -32,7 +30,7 @@ function* newerKeys(place: string, entry: ModelEntry | ProviderEntry, kind: Kind
     else warn(`ignoring ${place}.${key} in models.json: pi has no such key`);
   }
   const { api, compat, cost, promptCache, thinkingFormat, thinkingLevelMap } = entry as ModelEntry;
-  if (NEWER_APIS.includes(`${api}`)) yield `${place}.api`;
+  if (ONLY_NEWER.apis.includes(`${api}`)) yield `${place}.api`;
   if (cost?.tiers) yield `${place}.cost.tiers`;
   if (thinkingLevelMap?.max !== undefined) yield `${place}.thinkingLevelMap.max`;
   if (thinkingFormat && !OLDER_THINKING_FORMATS.includes(`${thinkingFormat}`)) yield `${place}.thinkingFormat`;

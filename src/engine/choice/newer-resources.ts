@@ -6,6 +6,7 @@ import { foldersUpFrom, inAgentDir, inProjectDir } from "../../config/paths.ts";
 import { MEGABYTE } from "../../util/text.ts";
 import type { Settings } from "../startup/settings.ts";
 import { trustsProject } from "../startup/trust.ts";
+import { newerApiIn } from "./only-newer.ts";
 
 export interface NewerResources {
   packages: string[];
@@ -13,18 +14,6 @@ export interface NewerResources {
 }
 
 const NEWER_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](@earendil-works\/[^"']+)/;
-/** An extension need import nothing, so its use of the newer API counts too. */
-const NEWER_API = new RegExp(
-  [
-    /\.on\(\s*["'`](agent_(?:before_)?settled?|session_info_changed|session_compact_failed|before_provider_headers)/,
-    /\.on\(\s*["'`](cache_warming_decision|context_with_system|mcp_servers_change|project_trust|provider_stream_event)/,
-    /\b(pi\.getSettings|ctx\.(?:mode|thinkingLevel|scopedModels|executeTool)|modelRegistry\.complete)\b/,
-    /\b(isProjectTrusted|getSystemPromptOptions|forceSystemPrompt|expandPromptTemplates|defaultActive|exposure(?=:))\b/,
-    /\b(systemPromptOptions\.sections|registerVirtualModel|registerMcpServer|appendUsage)\b/,
-  ]
-    .map(({ source }) => source)
-    .join("|"),
-);
 const RELATIVE_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.{1,2}\/[^"']*)/g;
 const TEMPLATE_DEFAULT = /\$\{(\d+|@|ARGUMENTS):-/;
 /** Larger files are bundles or data. */
@@ -47,7 +36,8 @@ function newerInExtension(entry: string): string | undefined {
     const text = existsSync(file) ? textOf(file) : "";
     const imported = NEWER_IMPORT.exec(text)?.[1];
     if (imported) return `the import of ${imported} in ${file}`;
-    const used = NEWER_API.exec(text)?.slice(1).find(Boolean);
+    // An extension need import nothing, so its use of the newer API counts too.
+    const used = text && newerApiIn(text);
     if (used) return `${used} in the extension ${file}`;
     for (const [, path = ""] of text.matchAll(RELATIVE_IMPORT)) {
       for (const spelling of spellingsOf(resolve(dirname(file), path))) files.add(spelling);

@@ -45,7 +45,10 @@ function foreignVariables(model: Model<Api>, apiKey: string | undefined): string
 
 type Start = (model: Model<Api>, context: unknown, options?: SimpleStreamOptions) => unknown;
 
-/** Each provider makes its client before its first `await` or hook, so no other code sees the narrower environment. */
+/**
+ * The SDKs take no environment as an argument. Each provider makes its client before its first `await` or hook, so no
+ * other code sees the narrower one. sdk-variables.slow.test.ts fails for a release that makes a client later.
+ */
 const withOwnVariables =
   (start: Start): Start =>
   (model, context, options) => {
