@@ -1,5 +1,5 @@
 import { main } from "../src/cli/main.ts";
-import { LIBRARY_KEY } from "../src/config/library.ts";
+import { LIBRARY_KEY } from "../src/engine/bundling.ts";
 
 if (Reflect.get(globalThis, LIBRARY_KEY) === null) {
   const opened = import("../src/cli/child.ts").then(({ openAsLibrary }) => openAsLibrary());

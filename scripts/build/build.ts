@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Metafile, type OutputFile, transform, version } from "esbuild";
 import manifest from "../../package.json" with { type: "json" };
-import { MODULE_EXPORTS } from "../../src/config/library.ts";
+import { MODULE_EXPORTS } from "../../src/engine/bundling.ts";
 import { assetsPlugin } from "./assets.ts";
 import { BuildCache } from "./cache.ts";
 import { namedChunks } from "./chunks.ts";

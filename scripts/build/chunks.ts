@@ -1,11 +1,14 @@
 import { join } from "node:path";
 import type { Plugin } from "esbuild";
-import { type Bundling, chunkName, THEME } from "../../src/engine/bundling.ts";
+import { type Bundling, chunkName, NEWER_BUNDLING, OLDER_BUNDLING, THEME } from "../../src/engine/bundling.ts";
 import { CATALOGUE_INDEX } from "../../src/engine/choice/catalogue-index.ts";
 import { asJson, catalogueIndex, repricedModels } from "./catalogue.ts";
-import { ENGINES } from "./engines.ts";
 import { distOf, findLazyImports, type LazyImport } from "./lazy-imports.ts";
 import { SDK_FILES_WITHOUT_EFFECTS } from "./lighter-sdks.ts";
+
+const ENGINES = [OLDER_BUNDLING, NEWER_BUNDLING];
+/** pi does this on every start. Here it waits until something asks for a colour. */
+const SET_THEME = `import { initTheme } from "${THEME}"; initTheme();`;
 
 interface Entry {
   contents: string;
@@ -31,8 +34,8 @@ function entriesOf(root: string, engine: Bundling, lazyImports: LazyImport[]): [
     allExports(target),
   ]);
   const lazy = lazyImports.map(({ target, names }) => {
-    const source = target === THEME ? `pi-headless/${engine.name}/patched/theme` : target;
-    return [chunkName(engine, "lazy", target), `export { ${[...names]} } from "${source}";`];
+    const exports = `export { ${[...names]} } from "${target}";`;
+    return [chunkName(engine, "lazy", target), target === THEME ? SET_THEME + exports : exports];
   });
   return [...modules, ...lazy].map(([name = "", contents = ""]) => [name, { contents, resolveDir }]);
 }

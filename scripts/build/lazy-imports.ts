@@ -1,7 +1,51 @@
 /** Finds, in pi's files, the imports that an engine wants loaded only on first use. */
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import type { Bundling } from "../../src/engine/bundling.ts";
+import { type Bundling, THEME } from "../../src/engine/bundling.ts";
+
+/** Any file of pi's coding agent. */
+const ANY_FILE = /pi-coding-agent\/dist\//;
+/** The files of pi that every run loads. */
+const CORE_FILES = /pi-coding-agent\/dist\/(core\/(?!keybindings)|cli\/file-processor|utils\/image-convert|migrations)/;
+
+/** The same in both releases. A target that starts with a dot is a file in pi's `dist`. */
+const COMMON_LAZY_IMPORTS: Record<string, RegExp> = {
+  chalk: CORE_FILES,
+  diff: ANY_FILE,
+  glob: ANY_FILE,
+  "hosted-git-info": ANY_FILE,
+  minimatch: ANY_FILE,
+  "proper-lockfile": ANY_FILE,
+  yaml: ANY_FILE,
+  "./core/export-html/index.js": CORE_FILES,
+  "./core/export-html/tool-renderer.js": CORE_FILES,
+  "./core/keybindings.js": CORE_FILES,
+  "./modes/interactive/components/diff.js": CORE_FILES,
+  "./modes/interactive/components/keybinding-hints.js": CORE_FILES,
+  "./modes/interactive/components/visual-truncate.js": CORE_FILES,
+  "./utils/tools-manager.js": CORE_FILES,
+  [THEME]: CORE_FILES,
+};
+
+/** Imports that pi makes at start-up and few runs use, with the files that get a stand-in in their place. */
+const LAZY_IMPORTS: Record<Bundling["name"], Record<string, RegExp>> = {
+  mariozechner: {
+    ...COMMON_LAZY_IMPORTS,
+    "@mariozechner/pi-tui": CORE_FILES,
+    "cli-highlight": ANY_FILE,
+    "file-type": ANY_FILE,
+    "partial-json": /pi-ai\/dist\//,
+  },
+  earendil: {
+    ...COMMON_LAZY_IMPORTS,
+    "@earendil-works/pi-mcp": /dist\/(core|extensions\/tool-search)\//,
+    "@earendil-works/pi-tui": CORE_FILES,
+    "./core/bug-report.js": CORE_FILES,
+    "./utils/syntax-highlight.js": /theme\/theme\.js$/,
+    ignore: ANY_FILE,
+    semver: ANY_FILE,
+  },
+};
 
 export interface LazyImport {
   engine: Bundling;
@@ -36,7 +80,7 @@ export function findLazyImports(
   const imports = [dist, distOf(root, engine, "pi-ai")]
     .flatMap(scriptsIn)
     .flatMap((file) => [...read(file).matchAll(IMPORT)].map((match) => ({ file, match })));
-  return Object.entries(engine.lazyImports).map(([target, importer]) => {
+  return Object.entries(LAZY_IMPORTS[engine.name]).map(([target, importer]) => {
     const lazy: LazyImport = { engine, target, names: new Set(), importers: new Map() };
     for (const { file, match } of imports) {
       const specifier = match[3] ?? "";

@@ -5,7 +5,7 @@ import { OLDER_PI } from "../config/engines.ts";
 import { flagName } from "../config/options.ts";
 import { PARENT_VARIABLE } from "../config/task-environment.ts";
 import { chooseEngine } from "../engine/choice/choice.ts";
-import { actAsPi, useAgentDir } from "../engine/startup/process.ts";
+import { actAsPi, useAgentDir } from "../engine/runtime.ts";
 import { keepSecret, keepSecretVariables } from "../keys/secrets.ts";
 import { captureStreams, drained, say, warn, writeOut, writeProgress } from "../output/streams.ts";
 import { run } from "../run/run.ts";

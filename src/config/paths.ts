@@ -1,7 +1,8 @@
-/** Where both pis keep their files. These are needed before an engine is chosen. */
-import { existsSync, realpathSync } from "node:fs";
+/** Where both pis keep their files, and which file a name means. These are needed before an engine is chosen. */
+import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 
 export const AGENT_DIR_VARIABLE = "PI_CODING_AGENT_DIR";
 
@@ -20,3 +21,29 @@ export function* foldersUpFrom(start: string): Generator<string> {
 }
 
 export const realPathOf = (path: string): string => (existsSync(path) ? realpathSync(path) : path);
+
+const UP_TO_LAST_PARENT = /^(.*\/\.\.)(\/.*)?$/s;
+
+/** The file that a shell would open under this name. Only a leading `~` and `file://` stand for something else. */
+export function namedPath(name: string, cwd: string): string {
+  const path = name.startsWith("file://") ? fileURLToPath(name) : expandHome(name);
+  const absolute = isAbsolute(path) ? path : `${cwd}/${path}`;
+  // `link/..` is the parent of the link's target, which the text alone does not tell.
+  const [, folder, rest = ""] = UP_TO_LAST_PARENT.exec(absolute) ?? [];
+  return resolve(folder && existsSync(folder) ? realpathSync.native(folder) + rest : absolute);
+}
+
+function isTaken(path: string): boolean {
+  try {
+    return Boolean(lstatSync(path));
+  } catch {
+    return false;
+  }
+}
+
+/** Where nothing has this name: the file that pi's `guess` takes it for, such as one with another kind of space. */
+export function lookalike(name: string, cwd: string, guess: (name: string, cwd: string) => string): string | undefined {
+  if (isTaken(namedPath(name, cwd))) return undefined;
+  const guessed = guess(name, cwd);
+  return existsSync(guessed) ? guessed : undefined;
+}

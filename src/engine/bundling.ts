@@ -1,50 +1,55 @@
 /** What the build and the running file must agree on about an engine's modules. */
 
+/** Under this global, a process has a function that gives pi's modules by name, or the promise of one. Null asks for it. */
+export const LIBRARY_KEY = Symbol.for("pi-headless.library");
+
+/** The part of the built file that lists what each of those modules exports. */
+export const MODULE_EXPORTS = "./module-exports.json";
+
 export interface Bundling {
   /** The engine's folder, in src/engine and in patches, and the prefix by which its own code imports pi's files. */
-  name: string;
+  name: "mariozechner" | "earendil";
   /** The npm scope of its packages. */
   scope: string;
   /** What extensions may import, by name. Each target is a chunk of its own, loaded on first use. */
   extensionModules: Record<string, string>;
-  /** Imports that pi makes at start-up and few runs use, with the files that get a stand-in in their place. */
-  lazyImports: Record<string, RegExp>;
 }
 
-/** Its stand-in loads the engine's `patched/theme.ts`, which first sets a theme. */
+/** Its chunk sets a theme as it loads. */
 export const THEME = "./modes/interactive/theme/theme.js";
 
-/** Any file of pi's coding agent. */
-export const ANY_FILE = /pi-coding-agent\/dist\//;
-/** The files of pi that every run loads. */
-export const CORE_FILES =
-  /pi-coding-agent\/dist\/(core\/(?!keybindings)|cli\/file-processor|utils\/image-convert|migrations)/;
-
-/** The same in both releases. A target that starts with a dot is a file in pi's `dist`. */
-export const COMMON_LAZY_IMPORTS: Bundling["lazyImports"] = {
-  chalk: CORE_FILES,
-  diff: ANY_FILE,
-  glob: ANY_FILE,
-  "hosted-git-info": ANY_FILE,
-  minimatch: ANY_FILE,
-  "proper-lockfile": ANY_FILE,
-  yaml: ANY_FILE,
-  "./core/export-html/index.js": CORE_FILES,
-  "./core/export-html/tool-renderer.js": CORE_FILES,
-  "./core/keybindings.js": CORE_FILES,
-  "./modes/interactive/components/diff.js": CORE_FILES,
-  "./modes/interactive/components/keybinding-hints.js": CORE_FILES,
-  "./modes/interactive/components/visual-truncate.js": CORE_FILES,
-  "./utils/tools-manager.js": CORE_FILES,
-  [THEME]: CORE_FILES,
-};
-
-export const TYPEBOX_MODULES: Bundling["extensionModules"] = Object.fromEntries(
+const TYPEBOX_MODULES: Bundling["extensionModules"] = Object.fromEntries(
   ["typebox", "typebox/compile", "typebox/value"].flatMap((name) => [
     [name, name],
     [`@sinclair/${name}`, name],
   ]),
 );
+
+const OLDER_PACKAGES = ["pi-agent-core", "pi-ai", "pi-ai/oauth", "pi-coding-agent", "pi-tui"];
+const NEWER_PACKAGES = [...OLDER_PACKAGES, "pi-ai/models", "pi-ai/providers/all", "pi-ai/compat"];
+
+const newerModule = (name: string): string =>
+  /^pi-ai(\/compat)?$/.test(name) ? "./core/extensions/pi-ai-extension-view.js" : `@earendil-works/${name}`;
+
+const packagesIn = (scope: string, names: string[], target = (name: string) => `${scope}/${name}`): object =>
+  Object.fromEntries(names.map((name) => [`${scope}/${name}`, target(name)]));
+
+export const OLDER_BUNDLING: Bundling = {
+  name: "mariozechner",
+  scope: "@mariozechner",
+  extensionModules: { ...TYPEBOX_MODULES, ...packagesIn("@mariozechner", OLDER_PACKAGES) },
+};
+
+export const NEWER_BUNDLING: Bundling = {
+  name: "earendil",
+  scope: "@earendil-works",
+  extensionModules: {
+    ...TYPEBOX_MODULES,
+    ...packagesIn("@earendil-works", NEWER_PACKAGES, newerModule),
+    // This pi answers to its former name too.
+    ...packagesIn("@mariozechner", NEWER_PACKAGES, newerModule),
+  },
+};
 
 export const chunkName = ({ name }: Bundling, kind: "lazy" | "module", target: string): string =>
   `${name}-${kind}-${target.replace(/\W+/g, "-")}`;

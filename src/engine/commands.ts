@@ -6,8 +6,8 @@ import { captureStreams, writeOut } from "../output/streams.ts";
 import type { Api, ExtensionFlag, Model } from "../shapes/types.ts";
 import { UsageError } from "../util/errors.ts";
 import { chooseEngine } from "./choice/choice.ts";
-import { loadPi } from "./load.ts";
 import { showServedModels } from "./models/own-server.ts";
+import { loadPi } from "./runtime.ts";
 import { createServices, START_FOLDER } from "./startup/services.ts";
 
 export async function extensionFlags(commandLine: CommandLine, engine: string): Promise<ExtensionFlag[]> {

@@ -1,5 +1,5 @@
 /** All that the rest of the runner knows of pi. Each engine implements it, and none hands its session out. */
-import type { CommandLine, Note, Prompt } from "../config/command-line.ts";
+import type { Note, Prompt } from "../config/command-line.ts";
 import type { Attempt, MeteredRequest, ModelRequest, RetryPolicy } from "../shapes/attempt.ts";
 import type { ModelFacts } from "../shapes/beliefs.ts";
 import type { Emit } from "../shapes/events.ts";
@@ -9,13 +9,14 @@ import type {
   AgentTool,
   Api,
   AssistantMessageEvent,
+  BashOperations,
   CompactionReason,
   CompactionResult,
   Context,
   FileLists,
   Message,
   Model,
-  OwnTools,
+  PiTools,
   SessionEntry,
   SessionHeader,
   ThinkingLevel,
@@ -23,10 +24,6 @@ import type {
   ToolSettings,
   Usage,
 } from "../shapes/types.ts";
-
-export interface Engine {
-  start(commandLine: CommandLine, ownTools: OwnTools, listener: SessionListener): Promise<RunningEngine>;
-}
 
 /** It has one session at a time, which an extension may replace with another. */
 export interface RunningEngine {
@@ -182,4 +179,19 @@ export interface SummaryOrder {
   instructions: string | undefined;
   /** Shortens the serialised conversation. */
   fit(conversation: string): string;
+}
+
+/** What the runner does for extensions that go past its session: to sessions, requests and tools of their own. */
+export interface ExtensionHost {
+  /** The parent's model, and its --api-key, in a process that an extension started. */
+  inherited: { model: Model<Api> | undefined; apiKey: string | undefined };
+  /** Called as the run's own session starts, and before each of its turns. */
+  onModel(model: Model<Api>, thinkingLevel: ThinkingLevel): void;
+  /** Takes a session that an extension has made. Returns what to call once it is disposed of. */
+  adopt(sessionId: string, openPort: (print: Emit) => EnginePort): () => void;
+  /** For a request outside any session. */
+  meter(sent: MeteredRequest, start: (request: ModelRequest) => Attempt): Attempt;
+  /** Changes a tool from one of pi's factories in place. */
+  adaptTool(tool: ToolDefinition, settings: ToolSettings): void;
+  bashOperations(pi: PiTools, shellPath: string | undefined): BashOperations;
 }

@@ -1,7 +1,9 @@
 /** Builds pi's session from a command line, as pi's own `main` does for print mode. */
 
+import { resolve } from "node:path";
 import { type CommandLine, isWholeReplay } from "../config/command-line.ts";
-import { inAgentDir } from "../config/paths.ts";
+import { OLDER_PI } from "../config/engines.ts";
+import { AGENT_DIR_VARIABLE, expandHome, inAgentDir } from "../config/paths.ts";
 import { warn } from "../output/streams.ts";
 import type { OwnTools } from "../shapes/types.ts";
 import { messageOf, UsageError } from "../util/errors.ts";
@@ -15,10 +17,30 @@ import { restoreEarlyResults } from "./sessions/early-results.ts";
 import { openSession } from "./sessions/open-session.ts";
 import { prepareKeys } from "./sessions/session-keys.ts";
 import { placeOf } from "./sessions/session-place.ts";
-import { mcpHost } from "./startup/mcp-host.ts";
-import { checkServices, createServices, START_FOLDER } from "./startup/services.ts";
+import { checkServices, createServices, mcpHost, START_FOLDER } from "./startup/services.ts";
 import { checkToolChoice, toolChoice } from "./startup/tool-choice.ts";
 import { holdApprovalTo, trustsProject } from "./startup/trust.ts";
+
+/** What pi's own command sets and its library does not. */
+export function actAsPi(): void {
+  // This also keeps the task's words out of reach of a model's `pkill -f`.
+  process.title = "pi";
+  process.env.PI_CODING_AGENT = "true";
+  process.env.AI_AGENT = "pi";
+  process.emitWarning = () => {};
+}
+
+/** Through the variable, which extensions and the programs that they start read too. */
+export function useAgentDir(folder: string): void {
+  process.env[AGENT_DIR_VARIABLE] = resolve(expandHome(folder));
+}
+
+/** Each release is in chunks of its own, so a run unpacks only one. */
+export async function loadPi(version: string): Promise<Pi> {
+  if (version === OLDER_PI) return (await import("./mariozechner/pi.ts")).pi;
+  await import("./earendil/node-20.ts");
+  return (await import("./earendil/pi.ts")).pi;
+}
 
 function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): (start: SessionStart) => Promise<never> {
   const { flags } = commandLine;
@@ -90,12 +112,13 @@ function bindExtensions(runtime: Runtime, json: boolean, waitForIdle: () => Prom
   });
 }
 
-export async function startRuntime(
-  pi: Pi,
+export async function startEngine(
+  version: string,
   commandLine: CommandLine,
   ownTools: OwnTools,
   listener: SessionListener,
 ): Promise<RunningEngine> {
+  const pi = await loadPi(version);
   const runtime = await createRuntime(pi, commandLine, ownTools);
   const startExtensions = (): Promise<void> =>
     bindExtensions(runtime, commandLine.flags.mode === "json", () => listener.idle());

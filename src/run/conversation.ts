@@ -1,14 +1,56 @@
 import type { CommandLine, Note, Prompt } from "../config/command-line.ts";
-import type { Engine, RunningEngine } from "../engine/port.ts";
+import { isSystemUpdate } from "../context/own-words.ts";
+import type { RunningEngine } from "../engine/port.ts";
+import { startEngine } from "../engine/runtime.ts";
 import type { Mcp } from "../mcp/mcp.ts";
 import { warn } from "../output/streams.ts";
-import type { OwnTools } from "../shapes/types.ts";
+import { contentText } from "../shapes/content.ts";
+import { hasFailed } from "../shapes/replies.ts";
+import type { AssistantMessage, OwnTools, SessionEntry } from "../shapes/types.ts";
 import { compressTool } from "../tools/compress-history.ts";
 import { toTimerMs, unlessAborted, within } from "../util/async.ts";
-import { answerEnding, lastAnswerIn } from "./answer.ts";
 import type { Ending } from "./ending.ts";
 import { Host, type RunState } from "./host.ts";
 import { announceUnfinishedCommands, stopUnfinishedCommands } from "./unfinished-commands.ts";
+
+/** The notes of ours that can stand between the pieces of an answer. */
+const NOTES_WITHIN_ANSWER = ["nudge", "resume", "time_notice"];
+
+const replyIn = (entry: SessionEntry | undefined): AssistantMessage | undefined =>
+  entry?.type === "message" && entry.message.role === "assistant" ? entry.message : undefined;
+
+const isSaid = (entry: SessionEntry): boolean =>
+  entry.type === "message"
+    ? !hasFailed(entry.message) && !isSystemUpdate(entry.message)
+    : entry.type === "custom_message" || entry.type === "branch_summary";
+
+const isContinued = (entry: SessionEntry): boolean =>
+  entry.type === "custom_message"
+    ? NOTES_WITHIN_ANSWER.includes(entry.customType)
+    : replyIn(entry)?.stopReason === "length";
+
+/** A shorter text may come twice by chance. */
+const SHORTEST_RESTART = 200;
+
+/** A model that is told to go on may start again instead. */
+const joined = (soFar: string, next: string): string =>
+  soFar.length >= SHORTEST_RESTART && next.length > soFar.length && next.startsWith(soFar) ? next : soFar + next;
+
+/**
+ * The text of the reply that ends the branch, after the earlier pieces of an answer that was cut off and continued.
+ * It is read from the entries, since a compaction may have taken it out of the history.
+ */
+function answerEnding(branch: SessionEntry[]): string {
+  const said = branch.filter(isSaid);
+  const last = contentText(replyIn(said.pop())?.content ?? [], "\n");
+  const pieces = said.slice(said.findLastIndex((entry) => !isContinued(entry)) + 1);
+  const texts = pieces.map((entry) => contentText(replyIn(entry)?.content ?? [], ""));
+  return last && `${[...texts, last].reduce(joined)}\n`;
+}
+
+/** Passes over whatever follows the model's last reply. */
+const lastAnswerIn = (branch: SessionEntry[]): string =>
+  answerEnding(branch.slice(0, branch.findLastIndex(replyIn) + 1));
 
 /** The engine with a host for its current session, which an extension may replace with another at any time. */
 export class Conversation {
@@ -18,11 +60,11 @@ export class Conversation {
 
   private constructor(private readonly run: RunState) {}
 
-  static async open(engine: Engine, commandLine: CommandLine, run: RunState, mcp: Mcp): Promise<Conversation> {
+  static async open(engine: string, commandLine: CommandLine, run: RunState, mcp: Mcp): Promise<Conversation> {
     const conversation = new Conversation(run);
     const tools = commandLine.options.compressTool ? [compressTool(() => conversation.host.queueCompaction())] : [];
     const ownTools: OwnTools = async (host) => [...tools, ...(await mcp.tools(host))];
-    conversation.engine = await engine.start(commandLine, ownTools, {
+    conversation.engine = await startEngine(engine, commandLine, ownTools, {
       emit: run.emit,
       idle: () => conversation.host.idle(),
       onStart(port) {

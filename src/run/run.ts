@@ -4,7 +4,6 @@ import type { CommandLine, Prompt } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
 import { IS_CHILD_PROCESS } from "../config/task-environment.ts";
 import { chooseEngine } from "../engine/choice/choice.ts";
-import { loadEngine } from "../engine/load.ts";
 import { loginsSaved } from "../engine/models/logins.ts";
 import { beforeExtension, onFirstExtension } from "../engine/patched/extension-calls.ts";
 import type { Attachments } from "../engine/port.ts";
@@ -123,14 +122,13 @@ class Run {
   private async converse(): Promise<Ending> {
     const { state, stop } = this;
     this.engineVersion = await chooseEngine(this.commandLine);
-    const engine = await loadEngine(this.engineVersion);
     onFirstExtension(async () => {
       const { Children } = await import("./children/children.ts");
       this.children = await Children.open(state, this.commandLine, this.engineVersion);
     });
     // A run that an extension has started reports to that one's, whether or not it has extensions itself.
     if (IS_CHILD_PROCESS) await beforeExtension();
-    const conversation = await Conversation.open(engine, this.commandLine, state, this.mcp);
+    const conversation = await Conversation.open(this.engineVersion, this.commandLine, state, this.mcp);
     this.conversation = conversation;
     const { config, history } = conversation.host.port;
     const given = await unlessAborted(this.readPrompts(config.attachments), stop.signal);

@@ -5,7 +5,6 @@ import type { EndReason } from "../shapes/events.ts";
 import { MAX_TIMER_MS, toTimerMs } from "../util/async.ts";
 import { messageOf } from "../util/errors.ts";
 import { crashed, type Ending } from "./ending.ts";
-import { isOwnError } from "./own-error.ts";
 
 /** After an urgent stop, when each thing is no longer waited for. The last leaves time to exit within 2 s. */
 const GRACE_MS = { extensions: 500, settling: 800, shutdown: 1200, reader: 1600 };
@@ -82,4 +81,21 @@ export function watchProcess(stop: Stop, deadlineSeconds: number, hasExtensions:
     say(`the run goes on after an error that nothing handled, most likely an extension's: ${messageOf(error)}`);
     writeErr(`${stack}\n`);
   });
+}
+
+const NODES_OWN = /\(?(node:|<anonymous>|native|index \d+)[^ ]*\)?$/;
+const OUR_SOURCE = /[ (](src|bin)\/[\w/-]+\.ts:\d+/;
+const BUNDLED = /[ (]((src|bin|node_modules)\/|pi-headless:)/;
+
+/**
+ * Tells whose an exception is that nothing caught, from its stack as `sourceStack` writes it.
+ * A frame from a file outside the bundle makes it someone else's. With extensions loaded, so does an error from pi or
+ * from Node, since an extension may have left one of their promises unawaited.
+ */
+export function isOwnError(error: unknown, stack: string, hasExtensions: boolean): boolean {
+  const frames = stack.split("\n").filter((line) => /^\s+at /.test(line) && !NODES_OWN.test(line));
+  if (!frames.every((frame) => BUNDLED.test(frame))) return false;
+  // An extension's fetch passes through ours, and its network errors have a cause.
+  const isNetworkError = error instanceof Error && error.cause !== undefined;
+  return !hasExtensions || (OUR_SOURCE.test(frames[0] ?? "") && !isNetworkError);
 }

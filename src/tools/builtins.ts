@@ -1,5 +1,5 @@
 import { existsSync, lstatSync, readdirSync, statSync } from "node:fs";
-import { lookalike, namedPath } from "../config/named-path.ts";
+import { lookalike, namedPath } from "../config/paths.ts";
 import type { Emit } from "../shapes/events.ts";
 import type { ToolDefinition, ToolSettings } from "../shapes/types.ts";
 import { prepareArguments } from "./arguments.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createTwoFilesPatch } from "diff";
 import { expect, test } from "vitest";
 import { applyPatches, readPatches } from "../../scripts/build/patches.ts";
-import { isOwnError } from "../../src/run/own-error.ts";
+import { isOwnError } from "../../src/run/stop.ts";
 import { talking } from "../context/support.ts";
 import { expectCompleted, expectFailed } from "../faults/support/endings.ts";
 import { sandbox, scenario, TASK } from "../support/sandbox.ts";

@@ -1,22 +1,33 @@
 /** This pi awaits each event in order, and builds every request from the session's log. */
 import type { StreamFn } from "@earendil-works/pi-agent-core";
-import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import { generateSummary } from "earendil-dist/core/compaction/compaction.js";
 import * as compaction from "earendil-dist/core/compaction/utils.js";
-import type { ModelRequest } from "../../shapes/attempt.ts";
-import type { AgentMessage, Api, AssistantMessage, Model, SessionEntry } from "../../shapes/types.ts";
+import { toJsonEvent } from "earendil-dist/modes/json-event.js";
+import type { RunEvent } from "../../shapes/events.ts";
+import type { AgentMessage, Api, Model, SessionEntry } from "../../shapes/types.ts";
 import { sharedLength } from "../../util/prefix.ts";
 import { jobForPi } from "../loop/compaction.ts";
-import { adaptBuiltins, installInExtensionCalls, installInLoop } from "../loop/install.ts";
+import { adaptBuiltins, installForExtensions, installInLoop } from "../loop/install.ts";
 import { internalsOf, wrap } from "../loop/internals.ts";
-import { SessionPort } from "../loop/session-port.ts";
+import { type Complete, SessionPort } from "../loop/session-port.ts";
 import type { PortSetup } from "../pi.ts";
 import type { CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.ts";
 import type { AttemptSetup } from "../requests/attempt.ts";
-import { editedEntries } from "./edited-entries.ts";
-import { printable } from "./events.ts";
+import { editedEntries, openingOf, type Preamble, Preambles, toPortContext, withoutOpening } from "./history.ts";
 import { throughPi } from "./stream.ts";
-import { openingOf, type Preamble, Preambles, toPortContext, withoutOpening } from "./system-messages.ts";
+
+/**
+ * What pi's JSON mode prints, with the snapshots that the other engine's updates have. Undefined for pi's own
+ * `agent_settled`, which comes after each prompt: ours is the last event of a run.
+ */
+function printable(event: AgentSessionEvent): RunEvent | undefined {
+  if (event.type === "agent_settled") return undefined;
+  if (event.type !== "message_update") return event;
+  const printed: { assistantMessageEvent: object } = toJsonEvent(event);
+  const assistantMessageEvent = { ...event.assistantMessageEvent, ...printed.assistantMessageEvent };
+  return { ...event, ...printed, assistantMessageEvent };
+}
 
 interface OwnInternals {
   _exceedsCompactionThreshold(): boolean;
@@ -24,13 +35,11 @@ interface OwnInternals {
   _extensionAbortHandler(): void;
 }
 
-type Complete = (request: ModelRequest) => Promise<AssistantMessage>;
-
 const asStreamFunction =
   (complete: Complete): StreamFn =>
-  (model, context, options = {}) =>
+  (model, context, options) =>
     // Unchecked: of a summary's stream, pi reads only the result.
-    ({ result: () => complete({ model, context: toPortContext(context), options }) }) as never;
+    ({ result: () => complete(model, toPortContext(context), options) }) as never;
 
 export class EarendilPort extends SessionPort<AgentSession> {
   protected readonly stream: AttemptSetup["stream"] = throughPi(
@@ -54,38 +63,33 @@ export class EarendilPort extends SessionPort<AgentSession> {
     });
   }
 
-  protected installHooks(hooks: Hooks): void {
+  install(hooks: Hooks): void {
+    this.hooks = hooks;
     const { session } = this;
     const internals = internalsOf<OwnInternals>(session);
     const callModel = installInLoop(session, hooks);
-    installInExtensionCalls(session, { ...hooks, compact: (instructions) => this.compactForExtension(instructions) });
+    const awaitHandlers = installForExtensions(session, hooks);
     if (hooks.abort) internals._extensionAbortHandler = hooks.abort;
     // In mid-run pi would compact by its own count, past `_checkCompaction`.
     wrap(internals, "_exceedsCompactionThreshold", () => () => false);
 
-    const forBranch = asStreamFunction((request) => this.complete(request));
-    session.agent.streamFunction = (model, context, options) => {
-      if (!session.agent.state.isStreaming) return forBranch(model, context, options);
-      return callModel(options);
-    };
+    const forBranch = asStreamFunction(this.complete);
+    session.agent.streamFunction = (model, context, options) =>
+      session.agent.state.isStreaming ? callModel(options) : forBranch(model, context, options);
     wrap(session.agent, "prepareRequest", (prepare) => async (request, signal) => {
       adaptBuiltins(session, hooks);
       const prepared = (await prepare?.(request, signal)) || {};
       const { context = request.context, model = request.model } = prepared;
       [this.routed, this.hooked] = [model, undefined];
-      const tools = context.tools?.map((tool) => hooks.guardTool(tool));
-      return { ...prepared, context: { ...context, tools: tools } };
-    });
-    wrap(internals, "_emitExtensionEvent", (emit) => (event) => {
-      if (session.hasExtensionHandlers(event.type)) return this.awaitHandlers(emit(event));
-      return event.type === "message_update" ? Promise.resolve() : emit(event);
+      const tools = context.tools?.map(hooks.guardTool);
+      return { ...prepared, context: { ...context, tools } };
     });
     wrap(
       internals,
       "_dispatchTurnEndBoundary",
       (dispatch) =>
         (...turn) =>
-          this.awaitHandlers(dispatch(...turn)),
+          awaitHandlers(dispatch(...turn)),
     );
   }
 

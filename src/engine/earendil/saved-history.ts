@@ -3,8 +3,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { convertToLlm } from "earendil-dist/core/messages.js";
 import { buildSessionProjection } from "earendil-dist/core/session-manager.js";
 import type { HistoryReader } from "../sessions/saved-history.ts";
-import { editedEntries } from "./edited-entries.ts";
-import { Preambles, withoutOpening } from "./system-messages.ts";
+import { editedEntries, Preambles, withoutOpening } from "./history.ts";
 
 export const reader: HistoryReader = {
   read(branch: SessionEntry[]) {

@@ -5,7 +5,7 @@ import { clampMaxTokensToContext } from "@earendil-works/pi-ai/api/simple-option
 import { warn } from "../../output/streams.ts";
 import { markIncomplete } from "../../shapes/incomplete-arguments.ts";
 import type { AttemptSetup } from "../requests/attempt.ts";
-import { toTranscript } from "./system-messages.ts";
+import { toTranscript } from "./history.ts";
 
 /** pi lowers the reply limit by its own estimate, down to one token. That holds only while it leaves this many. */
 const AMPLE_REPLY = 32_768;

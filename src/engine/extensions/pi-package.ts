@@ -5,17 +5,14 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { OLDER_PI } from "../../config/engines.ts";
-import { LIBRARY_KEY, MODULE_EXPORTS } from "../../config/library.ts";
 import { PARENT_VARIABLE } from "../../config/task-environment.ts";
-import { type Bundling, chunkName } from "../bundling.ts";
-import { BUNDLING as EARENDIL } from "../earendil/bundling.ts";
-import { BUNDLING as MARIOZECHNER } from "../mariozechner/bundling.ts";
+import { type Bundling, chunkName, LIBRARY_KEY, MODULE_EXPORTS, NEWER_BUNDLING, OLDER_BUNDLING } from "../bundling.ts";
 import { moduleForExtensions } from "../patched/extension-loader.ts";
 
 const quoted = JSON.stringify;
 const LIBRARY = `Symbol.for(${quoted(LIBRARY_KEY.description)})`;
 
-const bundlingOf = (engine: string): Bundling => (engine === OLDER_PI ? MARIOZECHNER : EARENDIL);
+const bundlingOf = (engine: string): Bundling => (engine === OLDER_PI ? OLDER_BUNDLING : NEWER_BUNDLING);
 
 export const piLibrary =
   (engine: string) =>

@@ -2,18 +2,45 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { CommandLine } from "../../config/command-line.ts";
-import type { Api, Model } from "../../shapes/types.ts";
-import { loadPi } from "../load.ts";
+import type { Options } from "../../config/options.ts";
+import type { Api, AssistantMessageEvent, Model } from "../../shapes/types.ts";
 import { wrap } from "../loop/internals.ts";
 import { PROVIDER as BASE_URL } from "../models/own-server.ts";
-import { answerWith, ownSessions } from "../patched/extension-calls.ts";
+import { answerWith, type ExtensionCalls, ownSessions } from "../patched/extension-calls.ts";
 import { fileClaim } from "../patched/session-files.ts";
 import type { Models, Pi, Session } from "../pi.ts";
+import type { ExtensionHost } from "../port.ts";
+import { type AttemptSetup, startAttempt } from "../requests/attempt.ts";
+import { loadPi } from "../runtime.ts";
 import { START_FOLDER } from "../startup/services.ts";
 import { trustsProject } from "../startup/trust.ts";
-import type { ExtensionHost } from "./host.ts";
-import { meteredRequests } from "./requests.ts";
 import { withSafeTools } from "./tools.ts";
+
+/** A request that an extension sends itself, with pi's `complete` or `stream`, becomes one attempt of ours. */
+function meteredRequests(pi: Pi, { stallTimeout }: Options, host: ExtensionHost): ExtensionCalls["meter"] {
+  return (send, model, context, options = {}) => {
+    const setup: AttemptSetup = {
+      // No remedy of ours follows this attempt, so the provider keeps its own retries.
+      stream: (_model, _context, guarded) =>
+        send(model, context, { ...guarded, maxRetries: options.maxRetries }) as AsyncIterable<AssistantMessageEvent>,
+      createEventStream: pi.createEventStream,
+      hasKey: () => true,
+      stallSeconds: stallTimeout,
+    };
+    const sent = { request: { model, context, options }, purpose: "side" as const, promptTokens: undefined };
+    const attempt = host.meter(sent, (admitted) => startAttempt(admitted, setup));
+    const events = pi.createEventStream();
+    async function relay(): Promise<void> {
+      for await (const event of attempt.events) {
+        // The totals have this request before the extension can send its next.
+        if (event.type === "done" || event.type === "error") await attempt.result;
+        events.push(event);
+      }
+    }
+    void relay();
+    return events;
+  };
+}
 
 /** What `--base-url` and `--api-key` add to the run's registry is in no file from which another could read it. */
 function shareServer(models: Models, model: Model<Api>, apiKey: string | undefined): Promise<void> | undefined {

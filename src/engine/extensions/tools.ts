@@ -1,7 +1,7 @@
 /** pi's tool factories as extensions get them: what they make is as safe to leave alone as the built-in tools. */
 import type { BashOperations, PiTools, ToolDefinition } from "../../shapes/types.ts";
 import type { Pi } from "../pi.ts";
-import type { ExtensionHost } from "./host.ts";
+import type { ExtensionHost } from "../port.ts";
 
 interface FactoryOptions {
   operations?: object;

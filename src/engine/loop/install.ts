@@ -1,4 +1,4 @@
-/** Installs our hooks at the seams that both releases of pi have. Each seam is wrapped once. */
+/** Installs our hooks at the seams that both releases of pi have. */
 
 import type { Note } from "../../config/command-line.ts";
 import type {
@@ -9,10 +9,14 @@ import type {
   SimpleStreamOptions,
   ToolDefinition,
 } from "../../shapes/types.ts";
+import { unlessAborted } from "../../util/async.ts";
 import type { Session } from "../pi.ts";
 import type { CallOptions, Hooks } from "../port.ts";
 import { savingEarly } from "../sessions/early-results.ts";
 import { internalsOf, wrap } from "./internals.ts";
+
+/** An extension may be awaiting, inside its event handler, the very compaction that waits for its handler. */
+const HANDLER_WAIT_MS = 1000;
 
 const adapted = new WeakSet<ToolDefinition>();
 
@@ -80,18 +84,35 @@ export function installInLoop(session: Session, hooks: Hooks): (options?: Simple
   return async (options) => asLoopStream(await hooks.callModel(options as CallOptions));
 }
 
-export function installInExtensionCalls(session: Session, hooks: Hooks): void {
+type AwaitHandlers = <Result>(handled: Promise<Result>) => Promise<Result | undefined>;
+
+/** Returns how the loop waits for a handler: not past a stop, and not for one that waits for a compaction in its turn. */
+export function installForExtensions(session: Session, hooks: Hooks): AwaitHandlers {
+  let patience = new AbortController();
+  const awaitHandlers: AwaitHandlers = (handled) =>
+    unlessAborted(unlessAborted(handled, patience.signal), hooks.stopWaiting);
+  wrap(internalsOf(session), "_emitExtensionEvent", (emit) => (event) => {
+    if (session.hasExtensionHandlers(event.type)) return awaitHandlers(emit(event));
+    return event.type === "message_update" ? Promise.resolve() : emit(event);
+  });
+  session.compact = (instructions) => {
+    const timer = setTimeout(() => {
+      patience.abort();
+      patience = new AbortController();
+    }, HANDLER_WAIT_MS);
+    return hooks.compact(instructions).finally(() => clearTimeout(timer));
+  };
   wrap(session, "prompt", (prompt) => (text: string, options?: object) => hooks.start(() => prompt(text, options)));
   wrap(
     session,
     "sendCustomMessage",
     (send) => (message: Note & { display: boolean }, options?: object) => hooks.start(() => send(message, options)),
   );
-  session.compact = hooks.compact;
   wrap(session, "getContextUsage", (getUsage) => () => {
     const [usage, contextWindow] = [getUsage(), hooks.contextWindow()];
     return (
       usage && { ...usage, contextWindow, percent: usage.tokens === null ? null : (100 * usage.tokens) / contextWindow }
     );
   });
+  return awaitHandlers;
 }

@@ -1,15 +1,14 @@
 /** The part of the port that is the same over both releases of pi. */
 
 import type { Note, Prompt } from "../../config/command-line.ts";
-import type { Options } from "../../config/options.ts";
 import type { Attempt, ModelRequest } from "../../shapes/attempt.ts";
 import type { Emit } from "../../shapes/events.ts";
 import { blankReply } from "../../shapes/replies.ts";
-import type { AgentEvent, AgentMessage, AssistantMessage, Message, SessionEntry } from "../../shapes/types.ts";
+import type { AgentEvent, AgentMessage, AssistantMessage, SessionEntry } from "../../shapes/types.ts";
 import { HistoryCache } from "../../transport/request-body.ts";
-import { unlessAborted } from "../../util/async.ts";
 import { MissingKeyError, messageOf } from "../../util/errors.ts";
-import type { Models, Pi, PortSetup, Session } from "../pi.ts";
+import type { Send } from "../patched/extension-calls.ts";
+import type { PortSetup, Session } from "../pi.ts";
 import {
   CANCELLED,
   type Compaction,
@@ -24,32 +23,26 @@ import {
 import { type AttemptSetup, startAttempt } from "../requests/attempt.ts";
 import { withSampling } from "../requests/sampling.ts";
 import { internalsOf } from "./internals.ts";
-import { PiSessionConfig } from "./session-config.ts";
+import { sessionConfig } from "./session-config.ts";
 
-/** An extension may be awaiting, inside its event handler, the very compaction that waits for its handler. */
-const HANDLER_WAIT_MS = 1000;
+/** Takes the provider's place for a request that pi makes itself. */
+export type Complete = (...request: Parameters<Send>) => Promise<AssistantMessage>;
 
 export abstract class SessionPort<OwnSession extends Session> implements EnginePort {
   readonly config: SessionConfig;
-  readonly toLlm: (messages: AgentMessage[]) => Message[];
+  readonly toLlm: EnginePort["toLlm"];
   protected readonly session: OwnSession;
-  private readonly pi: Pi;
-  private readonly models: Models;
-  private readonly options: Options;
-  private readonly print: Emit;
   private readonly historyCache = new HistoryCache();
   private currentPrompt: AgentMessage | undefined;
   private awaitingPrompt = false;
   private isReplaced = false;
-  private handlerPatience = new AbortController();
   /** Set by `install`. */
   protected hooks!: Hooks;
 
-  constructor(setup: PortSetup<OwnSession>) {
-    const { session, models, commandLine, print } = setup;
-    [this.session, this.models, this.options, this.print] = [session, models, commandLine.options, print];
-    this.pi = setup.pi;
-    this.config = new PiSessionConfig(setup);
+  constructor(private readonly given: PortSetup<OwnSession>) {
+    const { session } = given;
+    this.session = session;
+    this.config = sessionConfig(given);
     this.toLlm = session.agent.convertToLlm as EnginePort["toLlm"];
     session.agent.subscribe((event: AgentEvent) => {
       if (this.awaitingPrompt && event.type === "message_end" && event.message.role === "user") {
@@ -59,42 +52,21 @@ export abstract class SessionPort<OwnSession extends Session> implements EngineP
   }
 
   abstract readonly setup: RequestSetup;
+  abstract install(hooks: Hooks): void;
   abstract loopEnded(): Promise<void>;
   abstract runContextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> | AgentMessage[];
   abstract conversationText(messages: AgentMessage[]): string;
   abstract abort(): void;
-  protected abstract installHooks(hooks: Hooks): void;
   protected abstract messages(): AgentMessage[];
   protected abstract entries(): SessionEntry[];
   /** pi's own way to the provider, with keys and headers. */
   protected abstract readonly stream: AttemptSetup["stream"];
   protected abstract compactionJob(job: CompactionJob): object;
   /** Has pi write a summary, with `complete` in the provider's place. */
-  protected abstract summarise(
-    order: SummaryOrder,
-    complete: (request: ModelRequest) => Promise<AssistantMessage>,
-  ): Promise<unknown>;
+  protected abstract summarise(order: SummaryOrder, complete: Complete): Promise<unknown>;
 
   protected savedPreamble(): ReturnType<History["savedPreamble"]> {
     return undefined;
-  }
-
-  install(hooks: Hooks): void {
-    this.hooks = hooks;
-    this.installHooks(hooks);
-  }
-
-  /** The loop waits for a handler, but not for one that outlasts a stop, or that waits for a compaction in its turn. */
-  protected awaitHandlers<Result>(handled: Promise<Result>): Promise<Result | undefined> {
-    return unlessAborted(unlessAborted(handled, this.handlerPatience.signal), this.hooks.stopWaiting);
-  }
-
-  protected compactForExtension(instructions: string | undefined): ReturnType<Hooks["compact"]> {
-    const timer = setTimeout(() => {
-      this.handlerPatience.abort();
-      this.handlerPatience = new AbortController();
-    }, HANDLER_WAIT_MS);
-    return this.hooks.compact(instructions).finally(() => clearTimeout(timer));
   }
 
   get history(): History {
@@ -122,7 +94,7 @@ export abstract class SessionPort<OwnSession extends Session> implements EngineP
     if ("customType" in input) return session.sendCustomMessage({ ...input, display: true }, { triggerTurn: true });
     this.awaitingPrompt = true;
     await session.prompt(input.text, { images: input.images }).catch((error) => {
-      throw session.model && !this.models.hasKey(session.model) ? new MissingKeyError(messageOf(error)) : error;
+      throw session.model && !this.given.models.hasKey(session.model) ? new MissingKeyError(messageOf(error)) : error;
     });
   }
 
@@ -131,14 +103,15 @@ export abstract class SessionPort<OwnSession extends Session> implements EngineP
   }
 
   send(request: ModelRequest, purpose: "turn" | "side", promptTokens?: number): Attempt {
-    const { session, options: own } = this;
+    const { pi, session, models, commandLine } = this.given;
+    const own = commandLine.options;
     const setup: AttemptSetup = {
       stream: (model, context, options) => {
         const timeoutMs = session.settingsManager.getProviderRetrySettings().timeoutMs ?? options.timeoutMs;
         return this.stream(model, context, { ...withSampling(model, options, own.sampling), timeoutMs });
       },
-      createEventStream: this.pi.createEventStream,
-      hasKey: () => this.models.hasKey(request.model),
+      createEventStream: pi.createEventStream,
+      hasKey: () => models.hasKey(request.model),
       stallSeconds: own.stallTimeout,
       // An extension that sees the payload may change the cached messages in place.
       historyCache: purpose === "turn" && !this.config.rewritesPayload ? this.historyCache : undefined,
@@ -148,9 +121,8 @@ export abstract class SessionPort<OwnSession extends Session> implements EngineP
   }
 
   /** For the summary of a branch, which pi asks for itself. It then counts in the totals. */
-  protected async complete(request: ModelRequest): Promise<AssistantMessage> {
-    return (await this.send(request, "side").result).message;
-  }
+  protected readonly complete: Complete = async (model, context, options = {}) =>
+    (await this.send({ model, context, options }, "side").result).message;
 
   async compact(job: CompactionJob): Promise<Compaction | Error> {
     const outcome = await internalsOf(this.session)._checkCompaction(undefined, false, this.compactionJob(job));
@@ -160,9 +132,9 @@ export abstract class SessionPort<OwnSession extends Session> implements EngineP
   /** pi builds the request and sends it in one call, so it gets a blank reply, and the caller gets the request. */
   async summaryRequest(order: SummaryOrder): Promise<ModelRequest> {
     let built!: ModelRequest;
-    await this.summarise(order, async (request) => {
-      built = request;
-      return blankReply(request.model);
+    await this.summarise(order, async (model, context, options = {}) => {
+      built = { model, context, options };
+      return blankReply(model);
     });
     return built;
   }
@@ -178,7 +150,7 @@ export abstract class SessionPort<OwnSession extends Session> implements EngineP
   }
 
   readonly emit: Emit = (event) => {
-    if (!this.isReplaced) this.print(event);
+    if (!this.isReplaced) this.given.print(event);
   };
 
   mute(): void {

@@ -14,8 +14,7 @@ import { getShellConfig, killTrackedDetachedChildren } from "mariozechner-dist/u
 import type { Pi, PortSetup } from "../pi.ts";
 import { sparingText } from "../startup/images.ts";
 import { MariozechnerPort } from "./port.ts";
-import { createServices, modelsOf } from "./services.ts";
-import { createSession } from "./session.ts";
+import { createServices, createSession, modelsOf } from "./services.ts";
 
 export const pi: Pi = {
   tools: {

@@ -6,12 +6,11 @@ import type { Context, Message, SimpleStreamOptions } from "@mariozechner/pi-ai"
 import type { AgentSession } from "@mariozechner/pi-coding-agent";
 import { generateSummary } from "mariozechner-dist/core/compaction/compaction.js";
 import * as compaction from "mariozechner-dist/core/compaction/utils.js";
-import type { ModelRequest } from "../../shapes/attempt.ts";
-import type { AgentMessage, AssistantMessage, SessionEntry } from "../../shapes/types.ts";
+import type { AgentMessage, SessionEntry } from "../../shapes/types.ts";
 import { jobForPi } from "../loop/compaction.ts";
-import { adaptBuiltins, installInExtensionCalls, installInLoop } from "../loop/install.ts";
+import { adaptBuiltins, installForExtensions, installInLoop } from "../loop/install.ts";
 import { internalsOf, wrap } from "../loop/internals.ts";
-import { SessionPort } from "../loop/session-port.ts";
+import { type Complete, SessionPort } from "../loop/session-port.ts";
 import type { PortSetup } from "../pi.ts";
 import type { CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.ts";
 import type { AttemptSetup, ProviderOptions } from "../requests/attempt.ts";
@@ -22,13 +21,6 @@ interface OwnInternals {
 }
 
 type OwnOrder = SummaryOrder & { messages: OwnMessage[]; thinkingLevel: ThinkingLevel };
-type Complete = (request: ModelRequest) => Promise<AssistantMessage>;
-
-/** In the form of pi's `completeSimple`, whose place it takes through summary-hooks.patch. */
-const asCompleteSimple =
-  (complete: Complete) =>
-  (model: ModelRequest["model"], context: ModelRequest["context"], options: ModelRequest["options"]) =>
-    complete({ model, context, options });
 
 /** summary-hooks.patch adds the last parameter. */
 const summariseWith: (...args: [...Parameters<typeof generateSummary>, hooks?: object]) => Promise<string> =
@@ -52,13 +44,15 @@ export class MariozechnerPort extends SessionPort<AgentSession> {
     this.session.subscribe(setup.print);
   }
 
-  protected installHooks(hooks: Hooks): void {
+  install(hooks: Hooks): void {
+    this.hooks = hooks;
     const { session, internals } = this;
     const callModel = installInLoop(session, hooks);
-    installInExtensionCalls(session, { ...hooks, compact: (instructions) => this.compactForExtension(instructions) });
+    installForExtensions(session, hooks);
     session.agent.streamFn = (_model, _context, options) => callModel(options);
     if (hooks.abort) session.abort = async () => hooks.abort?.();
-    Object.assign(session, { completeBranchSummary: asCompleteSimple((request) => this.complete(request)) });
+    // summary-hooks.patch reads it.
+    Object.assign(session, { completeBranchSummary: this.complete });
 
     wrap(internals.agent, "createContextSnapshot", (create) => () => {
       adaptBuiltins(session, hooks);
@@ -69,12 +63,15 @@ export class MariozechnerPort extends SessionPort<AgentSession> {
       this.loopSetup = { model: session.agent.state.model, systemPrompt, tools };
       return { ...snapshot, systemPrompt, tools };
     });
-    wrap(internals, "_emitExtensionEvent", (emit) => async (event) => {
-      if (!session.hasExtensionHandlers(event.type)) return event.type === "message_update" ? undefined : emit(event);
-      // Lets the agent become idle, so that a prompt sent from the handler starts a run instead of being refused.
-      if (event.type === "agent_end") await nextTurnOfLoop();
-      await this.awaitHandlers(emit(event));
-    });
+    // Lets the agent become idle, so that a prompt sent from the handler starts a run instead of being refused.
+    wrap(
+      internals,
+      "_emitExtensionEvent",
+      (emit) => (event) =>
+        event.type === "agent_end" && session.hasExtensionHandlers(event.type)
+          ? nextTurnOfLoop(event).then(emit)
+          : emit(event),
+    );
   }
 
   get setup(): RequestSetup {
@@ -118,7 +115,7 @@ export class MariozechnerPort extends SessionPort<AgentSession> {
 
   protected summarise(order: OwnOrder, complete: Complete): Promise<string> {
     const { messages, model, thinkingLevel, previousSummary, instructions, fit } = order;
-    const [none, hooks] = [undefined, { fit, complete: asCompleteSimple(complete) }];
+    const [none, hooks] = [undefined, { fit, complete }];
     return summariseWith(messages, model, 0, "", none, none, instructions, previousSummary, thinkingLevel, hooks);
   }
 

@@ -1,9 +1,16 @@
-/** The files that this pi would load as extensions and prompt templates. */
+/** This pi's settings, and the files that it would load as extensions and prompt templates. */
 import { DefaultPackageManager, type ResolvedResource } from "mariozechner-dist/core/package-manager.js";
+import { SettingsManager } from "mariozechner-dist/core/settings-manager.js";
 import type { CommandLine } from "../../config/command-line.ts";
 import { inAgentDir } from "../../config/paths.ts";
 import { absolutePaths } from "../startup/services.ts";
-import { loadSettings } from "./settings.ts";
+import { readProjectSettings, readUserSettings, settingsInMemory } from "../startup/settings.ts";
+
+/** project-trust.patch reads `projectTrusted`. */
+export function loadSettings(cwd: string, projectTrusted: boolean): SettingsManager {
+  const storage = settingsInMemory(readUserSettings(), projectTrusted ? readProjectSettings(cwd) : {});
+  return Object.assign(SettingsManager.fromStorage(storage), { projectTrusted });
+}
 
 const pathsOf = (resources: ResolvedResource[]): string[] =>
   resources.flatMap(({ enabled, path }) => (enabled ? path : []));

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type { Jiti, JitiOptions } from "jiti";
-import { type Bundling, chunkName, THEME } from "../bundling.ts";
+import { type Bundling, chunkName, NEWER_BUNDLING, OLDER_BUNDLING, THEME } from "../bundling.ts";
 import { beforeExtension, calls } from "./extension-calls.ts";
 
 type CreateJiti = (id: string, options: JitiOptions, host: object) => Jiti;
@@ -19,7 +19,7 @@ export function moduleForExtensions(bundling: Bundling, name: string): object {
 }
 
 /** Gives extensions the bundled pi. A module is unpacked only when one of them imports it. */
-export async function extensionLoader(bundling: Bundling): Promise<Jiti> {
+async function createLoader(bundling: Bundling): Promise<Jiti> {
   await beforeExtension();
   const virtualModules = {};
   for (const name of Object.keys(bundling.extensionModules)) {
@@ -38,3 +38,6 @@ export async function extensionLoader(bundling: Bundling): Promise<Jiti> {
     },
   );
 }
+
+export const olderLoader = (): Promise<Jiti> => createLoader(OLDER_BUNDLING);
+export const newerLoader = (): Promise<Jiti> => createLoader(NEWER_BUNDLING);

@@ -1,4 +1,6 @@
 /** Spares the providers work that they would repeat. Outside an attempt of ours, they behave as in pi. */
+
+import { createParser } from "eventsource-parser";
 import type { Context } from "../../shapes/types.ts";
 import { EncodedBody } from "../../transport/request-body.ts";
 import { currentScope, takesOurRequests } from "../../transport/scope.ts";
@@ -27,4 +29,21 @@ export function parseLater(call: object, json: string, parse: (json: string) => 
     return value;
   };
   Object.defineProperty(call, "arguments", { get: () => settle(parse(json)), set: settle });
+}
+
+interface ServerEvent {
+  event: string | null;
+  data: string;
+  raw: string[];
+}
+
+/** In place of the OpenAI SDK's own reader, which copies and decodes the stream line by line. */
+export async function* readServerEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<ServerEvent> {
+  const decoder = new TextDecoder();
+  const events: ServerEvent[] = [];
+  const parser = createParser({ onEvent: ({ event = null, data }) => events.push({ event, data, raw: [data] }) });
+  for await (const chunk of body) {
+    parser.feed(decoder.decode(chunk, { stream: true }));
+    for (const event of events.splice(0)) yield event;
+  }
 }

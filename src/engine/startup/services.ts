@@ -4,9 +4,11 @@ import type { CommandLine } from "../../config/command-line.ts";
 import { flagName, OWN_OPTIONS, PI_FLAGS } from "../../config/options.ts";
 import { expandHome } from "../../config/paths.ts";
 import { warn } from "../../output/streams.ts";
+import type { ImageContent, McpHost } from "../../shapes/types.ts";
 import { UsageError } from "../../util/errors.ts";
 import { missingPackageOf } from "../patched/missing-packages.ts";
 import type { Pi, Services } from "../pi.ts";
+import { approvalOf } from "./trust.ts";
 
 export const START_FOLDER = process.cwd();
 
@@ -65,4 +67,27 @@ export function checkServices(services: Services): void {
     if (type !== "error") warn(message);
     else throw /^(Unknown option|Extension flag)/.test(message) ? new UsageError(message) : new Error(message);
   }
+}
+
+/** To the newer pi MCP is the extension `builtin:mcp`, which gives way to one that has an `/mcp` command of its own. */
+function isSwitchedOff({ flags, options }: CommandLine, services: Services): boolean {
+  const isLeftOut = flags["no-extensions"] || services.settingsManager.getExtensionPaths().includes("-builtin:mcp");
+  return (
+    !options.mcp ||
+    Boolean(flags["no-tools"]) ||
+    (isLeftOut && !flags.extension?.includes("builtin:mcp")) ||
+    services.resourceLoader.getExtensions().extensions.some(({ commands }) => commands.has("mcp"))
+  );
+}
+
+/** What MCP needs to know of pi's configuration. */
+export function mcpHost(pi: Pi, commandLine: CommandLine, services: Services): McpHost {
+  const { agentDir, cwd, settingsManager } = services;
+  async function fitImage(image: ImageContent, model: object | undefined): Promise<ImageContent | null> {
+    if (!settingsManager.getImageAutoResize()) return image;
+    const resized = await pi.resizeImage(image, model);
+    return resized && { type: "image", data: resized.data, mimeType: resized.mimeType };
+  }
+  const approve = approvalOf(commandLine, cwd);
+  return { agentDir, cwd, approve, isOn: !isSwitchedOff(commandLine, services), fitImage };
 }

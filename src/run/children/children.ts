@@ -1,13 +1,12 @@
 /** Gives the sessions, requests and tools that extensions make in this process the guards and the limits of the run. */
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import type { CommandLine } from "../../config/command-line.ts";
-import { LIBRARY_KEY } from "../../config/library.ts";
 import { readParentRun } from "../../config/parent-run.ts";
 import { PARENT_KEY_VARIABLE, PARENT_VARIABLE } from "../../config/task-environment.ts";
-import type { ExtensionHost } from "../../engine/extensions/host.ts";
+import { LIBRARY_KEY } from "../../engine/bundling.ts";
 import { piLibrary } from "../../engine/extensions/pi-package.ts";
 import { serveExtensions } from "../../engine/extensions/serve.ts";
-import type { EnginePort } from "../../engine/port.ts";
+import type { EnginePort, ExtensionHost } from "../../engine/port.ts";
 import { Transcript } from "../../output/transcript.ts";
 import type { Emit } from "../../shapes/events.ts";
 import { safeOperations } from "../../tools/bash.ts";

@@ -1,6 +1,6 @@
 /** This file as pi's library, in a program that an extension started. Its sessions are children of the run. */
 import type { CommandLine } from "../../config/command-line.ts";
-import { LIBRARY_KEY } from "../../config/library.ts";
+import { LIBRARY_KEY } from "../../engine/bundling.ts";
 import { Transcript } from "../../output/transcript.ts";
 import { stopCommands } from "../../tools/running.ts";
 import { toTimerMs } from "../../util/async.ts";

@@ -3,10 +3,26 @@ import { stripVTControlCharacters } from "node:util";
 import { taskEnvironment } from "../../config/task-environment.ts";
 import { readUserSettings } from "../../engine/startup/settings.ts";
 import { Tail } from "../../output/command-log.ts";
+import type { FinishConditionEvent } from "../../shapes/events.ts";
 import type { ToolSettings } from "../../shapes/types.ts";
 import { runCommand } from "../../tools/command.ts";
 import { lastChars } from "../../util/text.ts";
-import type { Condition } from "./condition.ts";
+
+export interface ConditionResult {
+  passed: boolean;
+  /** The end of the check's output, or the schema's errors. */
+  output: string;
+  /** What is wrong, if it did not pass: the start of a sentence that the output ends. */
+  problem: string;
+}
+
+/** Something that has to hold before the model's word that it is done ends the run. */
+export interface Condition {
+  name: FinishConditionEvent["condition"];
+  /** What the model should do about a failure. */
+  advice: string;
+  test(answer: string, signal: AbortSignal): Promise<ConditionResult> | ConditionResult;
+}
 
 /** A test runner's summary and a failure or two, which a small window still has room for. */
 const LONGEST_OUTPUT = 4000;

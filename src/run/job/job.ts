@@ -13,8 +13,7 @@ import type { Conversation } from "../conversation.ts";
 import type { Ending } from "../ending.ts";
 import type { RunState } from "../host.ts";
 import { AnswerFile } from "./answer-file.ts";
-import type { Condition, ConditionResult } from "./condition.ts";
-import { finishCheck } from "./finish-check.ts";
+import { type Condition, type ConditionResult, finishCheck } from "./finish-check.ts";
 import { jsonIn } from "./json-answer.ts";
 import { Ledger } from "./ledger.ts";
 

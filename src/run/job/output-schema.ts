@@ -1,5 +1,6 @@
 /** Compiles the user's JSON Schema into a condition on the answer. */
 import { statSync } from "node:fs";
+import { runInNewContext } from "node:vm";
 import { Ajv, type ErrorObject, type Options, type SchemaObject, type ValidateFunction } from "ajv";
 import { Ajv2019 } from "ajv/dist/2019.js";
 import { Ajv2020 } from "ajv/dist/2020.js";
@@ -9,10 +10,58 @@ import { readConfigFile } from "../../config/config-file.ts";
 import { warn } from "../../output/streams.ts";
 import { messageOf, UsageError } from "../../util/errors.ts";
 import { MEGABYTE, oneLine } from "../../util/text.ts";
-import type { Condition } from "./condition.ts";
+import type { Condition } from "./finish-check.ts";
 import { jsonIn } from "./json-answer.ts";
-import { unwrapped } from "./schema-wrapper.ts";
-import { withinCpuTime } from "./time-limit.ts";
+
+/** The fields that lead to the schema, in the structured outputs and the tools of OpenAI and Anthropic. */
+const INNER_FIELDS = [
+  "schema",
+  "json_schema",
+  "format",
+  "response_format",
+  "text",
+  "output_config",
+  "function",
+  "parameters",
+  "input_schema",
+];
+const WRAPPER_TYPES: unknown[] = ["json_schema", "function"];
+
+const isObject = (value: unknown): value is object =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** Takes a schema out of the object that an API's request puts it in. Read as a schema, that object allows anything. */
+function unwrapped(outer: object, ajv = new Ajv2020({ meta: false })): object {
+  const fields = Object.entries(outer);
+  const constrains = ([name, value]: [string, unknown]): boolean => {
+    if (name === "type") return !WRAPPER_TYPES.includes(value);
+    if (name === "format") return !isObject(value);
+    return name !== "$comment" && name !== "id" && ajv.getKeyword(name) !== false;
+  };
+  if (fields.some(constrains)) return outer;
+  const [, inner] = fields.find(([name, value]) => INNER_FIELDS.includes(name) && isObject(value)) ?? [];
+  if (inner) return unwrapped(inner, ajv);
+  const unknown = fields.flatMap(([name]) => (ajv.RULES.keywords[name] ? [] : JSON.stringify(name)));
+  if (unknown.length === 0) return outer;
+  throw new Error(`it would allow any answer, since JSON Schema has no keyword ${unknown.slice(0, 5).join(", ")}`);
+}
+
+/**
+ * Runs synchronous work, such as a pattern that backtracks. Undefined where it runs out of time or of stack. Work that
+ * a busy machine gave less than half of the time starts again, so that load alone fails nothing.
+ */
+function withinCpuTime<Result>(ms: number, work: () => Result): Result | undefined {
+  const start = process.cpuUsage();
+  do {
+    try {
+      return runInNewContext("work()", { work }, { timeout: ms });
+    } catch (error) {
+      if (error instanceof RangeError) return undefined;
+      if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+    }
+  } while (process.cpuUsage(start).user / 1000 < ms / 2);
+  return undefined;
+}
 
 type Validator = new (options: Options) => Ajv;
 

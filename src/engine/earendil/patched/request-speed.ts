@@ -3,8 +3,7 @@ import type { OpenAICompletionsCompat, TranscriptContext } from "@earendil-works
 import type { Context } from "../../../shapes/types.ts";
 import { convertingOnce as convertingTurnsOnce } from "../../patched/request-speed.ts";
 
-export { encodeBody } from "../../patched/request-speed.ts";
-export { readServerEvents } from "../../patched/server-events.ts";
+export { encodeBody, readServerEvents } from "../../patched/request-speed.ts";
 
 type Convert = (
   model: object,

@@ -1,3 +1,7 @@
+import { checkedSchemas } from "../../shapes/checked-schemas.ts";
+
+export const checkedSchema = (offered: object): object => checkedSchemas.get(offered) ?? offered;
+
 interface Schema {
   properties?: Record<string, Schema>;
   required?: string[];
@@ -5,12 +9,12 @@ interface Schema {
 }
 
 /** Models send null for an optional argument that they leave out. pi would make it 0, false or "null". */
-export function omit(value: unknown, schema: Schema | undefined, takesNull: (schema: Schema) => boolean): void {
+export function omitNulls(value: unknown, schema: Schema | undefined, takesNull: (schema: Schema) => boolean): void {
   if (typeof value !== "object" || value === null) return;
-  if (Array.isArray(value)) for (const item of value) omit(item, schema?.items, takesNull);
+  if (Array.isArray(value)) for (const item of value) omitNulls(item, schema?.items, takesNull);
   for (const [name, property] of Object.entries(schema?.properties ?? {})) {
     const given = Reflect.get(value, name);
-    if (given !== null) omit(given, property, takesNull);
+    if (given !== null) omitNulls(given, property, takesNull);
     else if (!schema?.required?.includes?.(name) && !takesNull(property)) Reflect.deleteProperty(value, name);
   }
 }

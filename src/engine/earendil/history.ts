@@ -1,6 +1,7 @@
 /**
- * This pi keeps the system prompt and the tools in the history, as system messages. The port shows the one that opens
- * it as a request's `systemPrompt` and `tools`, and leaves later ones among the messages. Each goes back where it was.
+ * This pi's history, as the port shows it. pi keeps the system prompt and the tools there, as system messages. The one
+ * that opens it becomes a request's `systemPrompt` and `tools`, and later ones stay among the messages. Each goes back
+ * where it was.
  */
 import {
   getCurrentSystemMessage,
@@ -9,7 +10,9 @@ import {
   type SystemMessage,
   type TranscriptContext,
 } from "@earendil-works/pi-ai";
-import type { Context } from "../../shapes/types.ts";
+import type { ContextEditEntry, SessionEntry as OwnEntry } from "@earendil-works/pi-coding-agent";
+import { projectContextEntry } from "earendil-dist/core/session-manager.js";
+import type { Context, SessionEntry } from "../../shapes/types.ts";
 import { sharedLength } from "../../util/prefix.ts";
 
 type AnyMessage = { role: string };
@@ -71,4 +74,15 @@ export function toTranscript(context: Context): TranscriptContext {
     return normalizeContext({ ...context, messages: messages.filter((message) => !isSystem(message)) });
   }
   return normalizeContext({ messages: origin.opening ? [origin.opening, ...messages] : messages });
+}
+
+/** With each message as later entries have edited it, since it is matched with the history by its identity. */
+export function editedEntries(branch: OwnEntry[]): SessionEntry[] {
+  const edits = new Map<string, ContextEditEntry>();
+  for (const entry of branch) if (entry.type === "context_edit") edits.set(entry.targetId, entry);
+  return branch.flatMap((entry): SessionEntry[] =>
+    entry.type === "message"
+      ? projectContextEntry(entry, edits.get(entry.id)).map((message) => ({ ...entry, message }))
+      : [entry],
+  );
 }

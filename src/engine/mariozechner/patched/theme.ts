@@ -1,6 +1,0 @@
-import { initTheme } from "mariozechner-dist/modes/interactive/theme/theme.js";
-
-export * from "mariozechner-dist/modes/interactive/theme/theme.js";
-
-// pi does this on every start. Here it waits until something asks for a colour.
-initTheme();
