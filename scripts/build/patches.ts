@@ -13,12 +13,24 @@ export interface FilePatch {
   changes: StructuredPatch;
 }
 
+const REASON = /^(seam|fix|speed|build|back-port from \d+\.\d+\.\d+): \S/;
+
+/** Each line before the first change gives a kind and a reason. */
+function withReasons(file: string, text: string): string {
+  const reasons = text.slice(0, text.search(/^--- /m)).trim().split("\n");
+  if (reasons.every((line) => REASON.test(line))) return text;
+  throw new Error(
+    `${file} must begin with its kind and its reason, such as "fix: why". ` +
+      'The kinds are seam, fix, speed, build and "back-port from VERSION".',
+  );
+}
+
 export const readPatches = (folder: string): FilePatch[] =>
   readdirSync(folder, { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith(".patch"))
     .sort()
     .flatMap((file) =>
-      parsePatch(readFileSync(join(folder, file), "utf8")).map((changes) => ({
+      parsePatch(withReasons(file, readFileSync(join(folder, file), "utf8"))).map((changes) => ({
         name: file.replace(/\.patch$/, ""),
         target: changes.newFileName?.replace(/^b\//, "") ?? "",
         changes,

@@ -26,10 +26,28 @@ test("a threshold compaction in mid-run is pi's _checkCompaction, called from th
   expect(run.of("agent_start")).toHaveLength(1);
 });
 
+const diffOf = (before, after) =>
+  createTwoFilesPatch("a/x.js", "b/x.js", before, after, "", "", { context: 0 }).replace(/^=+\n/, "");
+
+test.each([
+  ["seam: why\nback-port from 0.80.4: why\n\n", true],
+  ["", false],
+  ["fix:\n", false],
+  ["back-port: no version\n", false],
+  ["speed: why\ntidy: no such kind\n", false],
+])("a patch that begins with %j is taken: %s", (reasons, isTaken) => {
+  const box = sandbox();
+  box.write("patches/one.patch", reasons + diffOf("a\n", "b\n"));
+  const patched = () => applyPatches("a\n", readPatches(join(box.work, "patches")));
+
+  if (isTaken) expect(patched()).toBe("b\n");
+  else expect(patched).toThrow("one.patch must begin with its kind and its reason");
+});
+
 test("two patches to one file are both applied, and one that misses is an error", () => {
   const box = sandbox();
   const source = "one\ntwo\nthree\n";
-  const patchTo = (text) => createTwoFilesPatch("a/x.js", "b/x.js", source, text, "", "", { context: 0 });
+  const patchTo = (text) => `fix: a reason\n\n${diffOf(source, text)}`;
   mkdirSync(join(box.work, "patches"));
   box.write("patches/first.patch", patchTo("ONE\ntwo\nthree\n"));
   box.write("patches/second.patch", patchTo("one\ntwo\nTHREE\n"));
