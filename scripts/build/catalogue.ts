@@ -28,9 +28,11 @@ async function indexOf(name: string): Promise<[string, ProviderIndex]> {
   return [name, { older, newer, keyVariables: provider ? await keyVariablesOf(provider) : [] }];
 }
 
-const keysOf = (...schemas: object[]): string[] => [
-  ...new Set(schemas.flatMap((schema) => Object.keys(Reflect.get(schema, "properties")))),
-];
+/** Of an object, or of each kind of object in a union. */
+function keysOf(schema: object): string[] {
+  const { properties = {}, anyOf = [] }: { properties?: object; anyOf?: object[] } = schema;
+  return [...new Set([...Object.keys(properties), ...anyOf.flatMap(keysOf)])];
+}
 
 export const catalogueIndex: CatalogueIndex = {
   providers: Object.fromEntries(
@@ -38,7 +40,7 @@ export const catalogueIndex: CatalogueIndex = {
   ),
   modelsFileKeys: {
     provider: keysOf(ModelsJsonSchemas.provider),
-    model: keysOf(...Object.values(ModelsJsonSchemas.models)),
+    model: keysOf(ModelsJsonSchemas.provider.properties.models.items),
     compat: keysOf(ProviderCompatSchema),
   },
 };
