@@ -136,6 +136,18 @@ test("the turns after a finish check are played without the check, which runs on
   expect(checked.of("finish_condition").map(({ passed }) => passed)).toEqual([false, true]);
 });
 
+test("a command that the end of a run had stopped does not go on into the resumed run's turns", async () => {
+  const { recorder, copy, replay } = await record({
+    script: () => [bash("until test -e go; do sleep 0.05; done; touch late"), bash("touch go; sleep 0.5"), DONE],
+    args: () => ["--bash-timeout", "1", "--max-turns", "1", TASK],
+  });
+  await recorder.run(["--bash-timeout", "1", "--continue"]);
+  const run = await replay();
+
+  expect(run.of("intervention")).toContainEqual(expect.objectContaining({ kind: "command_stopped" }));
+  expect(filesIn(copy.work)).toEqual({ go: "" });
+});
+
 test("a run that its finish check failed does not complete as a replay", async () => {
   const args = () => ["--finish-check", "false", "--max-finish-tries", "1", TASK];
   const { recorded, replay } = await record({ script: () => [DONE, DONE], args });

@@ -18,6 +18,7 @@ import { UsageError } from "../../util/errors.ts";
 import { oneLine } from "../../util/text.ts";
 import type { Ending } from "../ending.ts";
 import type { Stop } from "../stop.ts";
+import { stopUnfinishedCommands } from "../unfinished-commands.ts";
 import { ReplayedCalls } from "./calls.ts";
 import { Paths } from "./paths.ts";
 import {
@@ -177,6 +178,10 @@ export class Replay {
     if (turn !== this.turn || this.isLive) return;
     const due = this.turns[this.played];
     if (due) this.takeLimits(turn, due);
+    // A run stops its commands as it ends, and before it tests its conditions.
+    if (due?.earlierTurns === this.played || due?.inputs.some((input) => kindOf(input) === "finish_condition")) {
+      await stopUnfinishedCommands(turn.port.emit, "the recorded run stopped its commands here");
+    }
     await this.recordOwed(turn);
   }
 
