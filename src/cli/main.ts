@@ -38,7 +38,7 @@ function refuseUnsupported({ flags, options }: CommandLine): void {
   if (flags.mode === "rpc") throw needsTerminal("RPC mode", "Use --mode json, or pi itself.");
   if (flags.resume) throw needsTerminal("The interactive --resume picker", "Use --continue or --session.");
   if (!flags.print && flags.mode !== "json" && isatty(0)) throw needsTerminal("Interactive mode", "Add --print.");
-  const forReport = (["html", "turns", "showRequest"] as const).find((name) => options[name]);
+  const forReport = (["html", "allTrials", "turns", "showRequest"] as const).find((name) => options[name]);
   if (forReport) throw new UsageError(`--${flagName(forReport)} goes with --report`);
   const forReplay = options.replayTurns !== undefined ? "turns" : options.replayInPlace && "in-place";
   if (forReplay && !options.replay) throw new UsageError(`--replay-${forReplay} goes with --replay`);
@@ -56,6 +56,7 @@ async function report({ flags, options, messages, files, extensionFlags }: Comma
     json: flags.mode === "json",
     html: options.html || undefined,
     turns: options.turns,
+    allTrials: options.allTrials,
     showRequest: options.showRequest,
     write: writeOut,
     progress: isatty(2) ? writeProgress : undefined,

@@ -196,6 +196,7 @@ export const OWN_OPTIONS = {
   replayTurns: option(countOr("first-cut", 0), undefined, "With --replay: hand over to the live model after this turn"),
   report: option(SWITCH, false, "Explain the jobs, trials, transcripts or sessions given as arguments"),
   html: option(PATH, "", "With --report, also write a page"),
+  allTrials: option(SWITCH, false, "With --report: give every trial a row, even in a large job"),
   turns: option(SWITCH, false, "With --report: tell one trial turn by turn, with its cuts and their signs"),
   showRequest: option(countOr("all", 1), undefined, "With --report: print what the model was sent at this turn"),
 };

@@ -10,6 +10,7 @@ import { Story } from "./read/story.ts";
 import { type Reading, readTrial } from "./read/trial.ts";
 import { differences } from "./statistics/differences.ts";
 import { compare, groupIntoJobs } from "./statistics/jobs.ts";
+import { lossesOf } from "./statistics/losses.ts";
 import { jsonLine, printable } from "./text/escape.ts";
 import { renderText, reportSections, startProgress } from "./text/terminal.ts";
 import { tell, tellingSections } from "./turns.ts";
@@ -19,6 +20,7 @@ export interface ReportRequest {
   json: boolean;
   html: string | undefined;
   turns: boolean;
+  allTrials: boolean;
   showRequest: number | "all" | undefined;
   /** To stdout. */
   write: (text: string) => void;
@@ -54,7 +56,8 @@ async function buildReport({ paths, progress: draw }: ReportRequest): Promise<Re
   }
   const grouped = groupIntoJobs([...readings.values()].filter(hasRow));
   const jobs = grouped.map(({ job }) => job);
-  return { jobs, comparison: compare(jobs), differences: differences(grouped), warnings };
+  const losses = lossesOf(jobs.flatMap(({ trials }) => trials));
+  return { jobs, losses, comparison: compare(jobs), differences: differences(grouped), warnings };
 }
 
 function onlySource({ paths, html, turns, showRequest }: ReportRequest): Source {
@@ -99,5 +102,5 @@ export async function runReport(request: ReportRequest): Promise<void> {
   if (request.html) checkPagePath(request.html);
   const report = await buildReport(request);
   if (request.html) writePage(request.html, report);
-  request.write(request.json ? `${jsonLine(report)}\n` : renderText(reportSections(report)));
+  request.write(request.json ? `${jsonLine(report)}\n` : renderText(reportSections(report, request.allTrials)));
 }

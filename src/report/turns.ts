@@ -1,5 +1,4 @@
 /** `--turns`: one trial, turn by turn. Unlike the rest of a report, it quotes prompts, commands and output. */
-import { join } from "node:path";
 import type { Sign, Trial } from "../shapes/report.ts";
 import { groupBy } from "../util/groups.ts";
 import { oneLine } from "../util/text.ts";
@@ -7,7 +6,8 @@ import { FINISHED } from "./read/ending.ts";
 import { excerpt } from "./read/fields.ts";
 import type { Call, Happening, Removal, Story } from "./read/story.ts";
 import type { Reading } from "./read/trial.ts";
-import { readVerifier, type VerifierWords } from "./read/verifier.ts";
+import type { VerifierWords } from "./read/verifier.ts";
+import { lossOf } from "./statistics/losses.ts";
 import { NO_VALUE } from "./text/columns.ts";
 import { compact, counted, decimal, duration, grouped } from "./text/format.ts";
 import { readingNotes } from "./text/sentences.ts";
@@ -69,12 +69,10 @@ function toldTurns({ turns }: Story, { context }: Trial): ToldTurn[] {
   }));
 }
 
-export function tell({ trial, source, lastStep }: Reading, story: Story): Telling {
-  const verifier = join(source.path, ...(lastStep ? ["steps", lastStep] : []), "verifier");
-  const hasFailed = source.kind === "trial" && trial.passed === false;
+export function tell({ trial, verifier }: Reading, story: Story): Telling {
   return {
-    trial,
-    ...(hasFailed ? readVerifier(verifier) : { failedTests: [], lastLines: [] }),
+    trial: { ...trial, loss: lossOf(trial) },
+    ...verifier,
     turns: toldTurns(story, trial),
     happenings: story.happenings.map((happening) => ({ ...happening, text: excerpt(happening.text) })),
   };
@@ -86,10 +84,8 @@ const turnWords = (turn: number | null): string => (turn === null ? "an earlier 
 
 function resultWords({ result }: ToldCall): string {
   if (!result) return "no result";
-  return oneLine(
-    `${result.isError ? "error" : "ok"}, ${compact(result.chars)} chars: ${result.opening}`,
-    LONGEST_RESULT,
-  );
+  const status = result.isError === null ? "" : result.isError ? "error, " : "ok, ";
+  return oneLine(`${status}${compact(result.chars)} chars: ${result.opening}`, LONGEST_RESULT);
 }
 
 function rowsOf({ turn, tokens, seconds, replayed, words, calls }: ToldTurn): string[][] {
@@ -136,7 +132,7 @@ function verifierLines({ failedTests, lastLines }: Telling): string[] {
 }
 
 function signsLine({ signs, prunes, compactions }: Trial): string[] {
-  if (prunes + compactions === 0) return ["Nothing was cut."];
+  if (prunes === 0 && compactions === 0) return ["Nothing was cut."];
   if (!signs) return [];
   if (signs.length === 0) return ["No sign that the model missed what was cut. It may still have."];
   return [

@@ -51,11 +51,27 @@ export interface Skipped {
   tornLastLines: number;
 }
 
+export interface FailedTest {
+  name: string;
+  /** The line that says what failed. */
+  message: string;
+}
+
+/** A group of trials that lost a point for a like reason. */
+export interface Loss {
+  kind: "time" | "limit" | "early" | "handicap" | "cut" | "near miss" | "other" | "left out";
+  title: string;
+  /** What to try next. */
+  advice: string;
+  trials: number;
+}
+
+/** A count is null where a trajectory does not give it. */
 export interface Trial extends TrialEnding {
   name: string;
   task: string | null;
   path: string;
-  /** The transcripts or sessions that were read. */
+  /** The transcripts, sessions or trajectories that were read. */
   logs: string[];
   reward: number | null;
   /** null where nothing graded the trial. */
@@ -80,18 +96,22 @@ export interface Trial extends TrialEnding {
   /** Those whose reply came from a session, under --replay. */
   replayedTurns: number;
   peakContext: number;
-  prunes: number;
-  compactions: number;
+  prunes: number | null;
+  compactions: number | null;
   /** Null where there is none, but the log does not say what some cut removed. */
   signs: Sign[] | null;
-  retries: number;
-  toolCalls: number;
-  toolErrors: number;
+  retries: number | null;
+  toolCalls: number | null;
+  toolErrors: number | null;
+  cutOffReplies: number | null;
   /** How many `intervention` events of each kind. */
   interventions: Record<string, number>;
   tokens: TokenTotals;
+  /** False where there were replies, and nothing gives their usage. */
+  tokensKnown: boolean;
   /** Whether some of the tokens, and so of the cost, are the runner's estimate. */
   estimated: boolean;
+  /** Null where the server reported no cached tokens, which pi logs as it does a cache that missed. */
   cacheShare: number | null;
   cost: number;
   /** Where this is false, `cost` is 0 or only a part. */
@@ -103,6 +123,13 @@ export interface Trial extends TrialEnding {
   /** Prompt tokens of each turn; null where the server reported none. */
   context: (number | null)[];
   marks: Mark[];
+  /** The verifier's counts and its first failed tests, for a trial that failed. */
+  tests: { passed: number; failed: number } | null;
+  failedTests: FailedTest[];
+  /** The title of its group in the job's `losses`. */
+  loss: string | null;
+  /** Shell commands that look closer, and the trial's address once `view` runs. */
+  commands: Record<"turns" | "replay" | "view" | "viewAddress", string | null>;
   skipped: Skipped;
   warnings: string[];
 }
@@ -119,6 +146,7 @@ export interface PassAtK {
 
 export interface JobTotals {
   tokens: number;
+  trialsOfUnknownTokens: number;
   /** null unless the cost of every trial is known. */
   cost: number | null;
   /** The agents' time added up, as if no trials had run at once. */
@@ -150,8 +178,8 @@ export interface Summary {
   /** Empty unless a task was repeated. */
   passAtK: PassAtK[];
   /** Passes that had a cut, retry or repair on the way. */
-  assistedPasses: number;
-  /** Each failure is in one of these. */
+  assistedPasses: number | null;
+  /** Each failure whose cuts are known is in one of these. */
   failuresByCuts: { noCut: number; cut: number; cutWithSigns: number };
   /** Trials with a replayed turn. */
   replays: number;
@@ -173,6 +201,7 @@ export interface Job {
   summary: Summary;
   /** The shell command that has Harbor run the trials that were left out again. */
   rerun: string | null;
+  losses: Loss[];
   trials: Trial[];
 }
 
@@ -236,6 +265,8 @@ export interface Difference extends JobComparison {
 
 export interface Report {
   jobs: Job[];
+  /** Of all the jobs together. */
+  losses: Loss[];
   /** Empty unless two jobs have a task in common. */
   comparison: TaskComparison[];
   /** One for each job after the first. */

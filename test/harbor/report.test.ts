@@ -9,10 +9,10 @@ import { ROOT, sandbox } from "../support/sandbox.ts";
 const folder = (job) => join(ROOT, ".cache/harbor-tests/jobs", job);
 const readJob = async (job) => (await report(sandbox(), folder(job))).jobs[0];
 
-test("stock pi's five deaths are orphaned compactions, and none is the model's", async () => {
+test("stock pi's five deaths are orphaned compactions, which count as they do in Harbor", async () => {
   const { trials, summary } = await readJob("stock-compact");
   expect(trials).toMatchObject(Array(5).fill({ task: "log-dates", reward: 0, ending: "orphaned compaction" }));
-  expect(summary).toMatchObject({ passRate: 0, failuresNotTheModels: 5 });
+  expect(summary).toMatchObject({ passRate: 0, graded: 5, leftOut: 0 });
 });
 
 test.each([
@@ -63,13 +63,12 @@ test.each(["stock-plain", "stock-compact", "headless-compact", "headless-prune",
 test.skipIf(LACKS_BROWSER)("the page compares stock pi with pi-headless, in Chromium", async () => {
   const box = sandbox();
   await report(box, folder("stock-compact"), folder("headless-prune"), "--html", "report.html");
-  const { page, problems } = await openPage(join(box.work, "report.html"), { width: 1280, height: 1486 });
+  const { page, problems } = await openPage(join(box.work, "report.html"));
 
-  expect(await page.locator(".verdict").textContent()).toMatch(/^headless-prune is better than stock-compact/);
-  const row = await page.locator("#tasks td").allTextContents();
-  expect(row).toEqual(["log-dates", "0/5 (5 orphaned compaction)", "5/5", "+100 points"]);
-  await page.locator(".card canvas").first().waitFor();
+  expect(await page.locator(".verdict h2").textContent()).toMatch(/^headless-prune is better than stock-compact/);
+  const row = await page.locator("#grid tbody tr > *").allTextContents();
+  expect(row).toEqual(["log-dates", "!!!!!0/5", "✓✓✓✓✓5/5+100"]);
+  await page.locator("#grid .mark").last().click();
+  await page.locator(".trial canvas").waitFor();
   expect(problems).toEqual([]);
-  // The source of docs/report.png.
-  await page.screenshot({ path: join(ROOT, ".cache/harbor/report.png") });
 });

@@ -21,7 +21,7 @@ from jobs import (
     write_task,
 )
 
-NOT_ABOUT_A_RUN = {"report", "html", "turns", "show-request"}
+NOT_ABOUT_A_RUN = {"report", "html", "all-trials", "turns", "show-request"}
 # Harbor names the endpoint and its API with options of its own, from which the adapter writes a models.json.
 HARBORS_OWN = {"base-url", "model-api"}
 # A trial's environment is always fresh.

@@ -14,14 +14,17 @@ export const LACKS_BROWSER = !CHROMIUM && !process.env.CI;
 /** `problems` collects script errors, dialogs and any request for another file. */
 export async function openPage(file, viewport = { width: 1280, height: 1000 }) {
   if (!CHROMIUM) throw new Error("There is no chromium on PATH. Install it, or set CHROMIUM to its path.");
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
+  const browser = await chromium.launch({
+    executablePath: CHROMIUM,
+    args: ["--disable-gpu", "--disable-quic", "--disable-background-networking"],
+  });
   onTestFinished(() => browser.close());
   const page = await browser.newPage({ viewport });
   const url = pathToFileURL(file).href;
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
-  page.on("request", (request) => request.url() !== url && problems.push(request.url()));
+  page.on("request", (request) => request.url().split("#")[0] !== url && problems.push(request.url()));
   page.on("dialog", (dialog) => problems.push(dialog.message()) && dialog.dismiss());
   await page.goto(url);
   return { page, problems };

@@ -118,8 +118,8 @@ test("says where the time of trials that ran out of it went, and warns only wher
   const { stdout } = await box.exec(["--report", "quick", "queued", "stock"]);
   expect(stdout).toContain("1 trial ran out of time: 90% waiting for the server, 10% generating, 0% in tools.");
   expect(stdout).toContain("1 trial ran out of time: nothing says where it went.");
-  expect(stdout).toMatch(
-    /Warning: .* In quick, no trial ran out of time \(10% waiting .* In queued, 1 trial .*\(90% waiting/,
+  expect(stdout).toContain(
+    "waiting for the server differs much: 10% in quick (none ran out), and 90% in queued (1 ran out).",
   );
 });
 

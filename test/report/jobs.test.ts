@@ -44,6 +44,11 @@ test("prints a row for each trial, the pass rate, and the causes", async () => {
     "No failure had a cut.",
     "Skipped 1 text line in 日本語__1.",
     "",
+    "Where the points went            job  try next",
+    "! pi exited during a compaction    1  Run it with -a pi_headless_harbor:PiHeadless.",
+    "! Ended by an error that counts    1  Read the trial with --turns.",
+    "✕ No cause stands out              1  Read the trial with --turns.",
+    "",
   ]);
 });
 
@@ -55,7 +60,11 @@ test("compares two jobs task by task", async () => {
   writeTrial(box, "new/logs__1", { log: FINISHED, reward: 1 });
 
   const { stdout } = await box.exec(["--report", "old", "new"]);
-  expect(stdout.split("\n\n").at(-2).split("\n")).toEqual(["task   old  new", "build  0/1  -", "logs   1/2  1/1"]);
+  expect(stdout.split("\n\n")[0].split("\n")).toEqual([
+    "task   old       new",
+    "build  ✕    0/1       -",
+    "logs   !✓   1/2  ✓    1/1",
+  ]);
 });
 
 test("uses what Harbor recorded where the log cannot tell", async () => {

@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { seeded } from "../../scripts/scripted/samples.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { ROOT, sandbox } from "../support/sandbox.ts";
 import { LACKS_BROWSER, openPage } from "./browser.ts";
 import {
   answer,
@@ -15,6 +14,7 @@ import {
   writeJob,
   writeTrial,
 } from "./logs.ts";
+import { ASSERTION, writeLargeJobs } from "./planted.ts";
 
 const EVENTFUL = transcript(
   working(9000),
@@ -50,115 +50,152 @@ const paintedColours = (canvas) =>
     });
   });
 
+const texts = (page, selector) => page.locator(selector).allTextContents();
+const TASKS = "#grid tbody tr:not([hidden]) > th";
+const heightOf = (page) => page.evaluate(() => document.documentElement.scrollHeight);
+const focused = (page) => page.evaluate(() => document.activeElement.title);
+
+/** To be looked at. top-light.png is the source of docs/report.png. */
+const picture = (page, name) => page.screenshot({ path: join(ROOT, `.cache/report/${name}.png`) });
+
 describe.skipIf(LACKS_BROWSER)("the page in Chromium (found on PATH or in CHROMIUM)", () => {
-  test("charts the context with its limits and marks, and needs no other file", async () => {
+  test("charts the open trial's context with its limits and marks, and needs no other file", async () => {
     const box = sandbox();
     const { page, problems } = await openReport(box, box.write("a.jsonl", EVENTFUL), box.write("b.jsonl", FINISHED));
-    const [eventful, plain] = [0, 1].map((index) => page.locator(".card").nth(index));
+    const painted = () => expect.poll(() => paintedColours(page.locator("canvas")), { timeout: 20_000 });
+    expect(await page.locator("canvas").count()).toBe(0);
 
-    await expect
-      .poll(() => paintedColours(eventful.locator("canvas")), { timeout: 20_000 })
-      .toEqual(["context", "ceiling", "window", "prune", "compaction", "error"]);
-    await expect.poll(() => paintedColours(plain.locator("canvas")), { timeout: 20_000 }).toEqual(["context"]);
+    await page.getByTitle("b.jsonl").click();
+    await painted().toEqual(["context"]);
+    await page.getByTitle("a.jsonl").click();
+    await painted().toEqual(["context", "ceiling", "window", "prune", "compaction", "error"]);
 
-    const plot = eventful.locator(".u-over");
+    const plot = page.locator(".u-over");
     const { width } = await plot.boundingBox();
     await plot.hover({ position: { x: (width * 2) / 6, y: 50 } });
-    expect(await eventful.locator(".caption").textContent()).toBe(
-      "Turn 2: 14,000 tokens; then prune: 16,000 to 6,000 tokens",
-    );
+    expect(await texts(page, ".caption")).toEqual(["Turn 2: 14,000 tokens; then prune: 16,000 to 6,000 tokens"]);
+    expect(await page.locator(".trial .facts").textContent()).toContain("1 nudge");
     expect(problems).toEqual([]);
   });
 
-  test("sorts by a column's values, with unknown ones last", async () => {
+  test("marks outcomes by signs, and sorts naturally, with unknown values last", async () => {
     const box = sandbox();
-    const logs = { a: answer(9000), b: failure("no"), c: answer(10_000), d: answer(800) };
-    for (const [name, last] of Object.entries(logs)) box.write(`logs/${name}.jsonl`, transcript(last));
-    const { page } = await openReport(box, "logs");
-    const peaks = () => page.locator("#trials td:nth-child(5)").allTextContents();
-
-    await page.getByRole("button", { name: "peak" }).click();
-    expect(await peaks()).toEqual(["800", "9,000", "10,000", "-"]);
-    await page.getByRole("button", { name: "peak" }).click();
-    expect(await peaks()).toEqual(["10,000", "9,000", "800", "-"]);
-  });
-
-  test("compares two jobs task by task", async () => {
-    const box = sandbox();
-    writeTrial(box, "old/logs__1", { log: ORPHANED, reward: 0 });
-    writeTrial(box, "old/logs__2", { log: FINISHED, reward: 1 });
-    writeTrial(box, "new/logs__1", { log: EVENTFUL, reward: 1 });
+    writeJob(box, "old", { t1: [0, 1], t10: [1] });
+    writeTrial(box, "old/t9__0", { log: ORPHANED, reward: 0 });
+    writeJob(box, "new", { t1: [1], t2: [1, undefined], t9: [1], t10: [0] });
     const { page } = await openReport(box, "old", "new");
+    const sortedBy = async (name) => {
+      await page.locator("#grid thead").getByRole("button", { name }).click();
+      return (await texts(page, TASKS)).join(" ");
+    };
 
-    const row = await page.locator("#tasks td").allTextContents();
-    expect(row).toEqual(["logs", "1/2", "1/1", "+50 points"]);
-    expect(await page.locator("#trials td:last-child").last().innerText()).toBe("finished\n1 nudge");
+    expect(await texts(page, "#grid tbody tr")).toEqual([
+      "t1✕✓1/2✓1/1+50",
+      "t2-✓?1/1",
+      "t9!0/1✓1/1+100",
+      "t10✓1/1✕0/1-100",
+    ]);
+    expect([await sortedBy("old"), await sortedBy("old")]).toEqual(["t9 t1 t10 t2", "t10 t1 t9 t2"]);
+    expect(await sortedBy("change")).toBe("t10 t1 t9 t2");
+    expect([await sortedBy("task"), await sortedBy("task")]).toEqual(["t1 t2 t9 t10", "t10 t9 t2 t1"]);
   });
 
-  test("tells a failed trial from a pass, in its row and on its chart, and fits the axes to the intervals", async () => {
+  test("fits the axes to the intervals", async () => {
     const box = sandbox();
     writeJob(box, "old", { logs: [0, 0, 0, 0, 0] });
     writeJob(box, "new", { logs: [1, 1, 1, 1, 1] });
     const { page } = await openReport(box, "old", "new");
-    const texts = (selector) => page.locator(selector).allTextContents();
-
-    expect(await texts("#trials .good")).toEqual(Array(5).fill("1"));
-    expect(await texts("#trials .bad")).toEqual(Array(5).fill("0"));
-    expect(await texts(".card .good")).toEqual(Array(5).fill("passed, reward 1"));
-    expect(await texts(".card .bad")).toEqual(Array(5).fill("failed, reward 0"));
-    expect(await texts("#differences .scale span")).toEqual(["0", "+25", "+50", "+75", "+100"]);
+    expect(await texts(page, "#differences .scale span")).toEqual(["0", "+25", "+50", "+75", "+100"]);
   });
 
-  test("draws a big job's charts as they come into view", async () => {
+  test("answers for three jobs of 89 tasks by 5: which is better, where the points went, and what happened", async () => {
     const box = sandbox();
-    for (let count = 1; count <= 200; count++) writeTrial(box, `job/a__${count}`, { log: EVENTFUL, reward: 1 });
-    const { page, problems } = await openReport(box, "job");
-
-    await page.getByRole("link", { name: "a__200" }).click();
-    await page.locator(".card:target canvas").waitFor();
-    expect(await page.locator("canvas").count()).toBeLessThan(60);
-    expect(problems).toEqual([]);
-  });
-
-  test("leads with the verdicts and their plot, and stays usable with 89 tasks of 5 trials in three jobs", async () => {
-    const box = sandbox();
-    const random = seeded(3);
-    const chances = Array.from({ length: 89 }, () => random() * 1.4 - 0.3);
-    for (const [job, gain] of Object.entries({ baseline: 0, "more-thinking": 0.25, "small-window": 0 })) {
-      const rewards = chances.map((chance, at) => [
-        `task-${at}`,
-        [0, 0, 0, 0, 0].map(() => +(random() < chance + gain)),
-      ]);
-      const result = { config: { agent: { kwargs: { profile: job } } } };
-      writeJob(box, job, Object.fromEntries(rewards), { log: job === "small-window" ? EVENTFUL : FINISHED, result });
-    }
-    const { page, problems } = await openReport(box, "baseline", "more-thinking", "small-window");
+    const jobs = writeLargeJobs(box);
+    const { page, problems } = await openReport(box, ...jobs);
     const boxOf = (selector, index = 0) => page.locator(selector).nth(index).boundingBox();
 
-    expect(await page.locator("h1 + .verdict, h1 + .verdict + .verdict").allTextContents()).toEqual([
-      expect.stringMatching(/^more-thinking is better than baseline: .* on these 89 shared tasks\.$/),
-      expect.stringMatching(/^small-window is not told apart from baseline/),
+    expect(await texts(page, ".verdict h2")).toEqual([
+      expect.stringMatching(/^longer-replies is better than baseline: .* on these 89 shared tasks\.$/),
+      expect.stringMatching(/^busy-server is not told apart from baseline.* trials of busy-server left out\.$/),
     ]);
+    expect(await texts(page, ".warning")).toEqual([expect.stringContaining("waiting for the server")]);
     const plot = await boxOf("#differences");
     expect(plot.y + plot.height).toBeLessThan(400);
     const zero = (await boxOf("#differences .reference")).x;
     const [better, alike] = [await boxOf("#differences .range"), await boxOf("#differences .range", 1)];
     expect([better.x > zero, alike.x < zero, alike.x + alike.width > zero]).toEqual([true, true, true]);
     expect(await page.locator("#rates .range").count()).toBe(3);
-    // The 1,335 trials scroll in a table of their own, and do not bury the charts.
-    expect((await boxOf(".card")).y).toBeLessThan(3000);
+    expect(await page.locator("#grid .mark").count()).toBe(1335);
+    expect(await heightOf(page)).toBeLessThan(6000);
+    expect(await texts(page, "main > .command code")).toEqual([expect.stringMatching(/^harbor job resume -p /)]);
 
-    await page.getByLabel("Filter: Trials").fill("SMALL task-88_");
-    expect(await page.locator("#trials tbody tr:not([hidden])").count()).toBe(5);
-    await page.locator("#trials tr:not([hidden]) a").last().click();
-    await page.locator(".card:target canvas").waitFor();
-    await page.locator("#tasks a").getByText("task-40", { exact: true }).click();
-    await page.locator("h3:target + div canvas").first().waitFor();
-    // Charts that have left the view are erased.
-    await expect.poll(() => page.locator(".card").last().locator("canvas").count(), { timeout: 20_000 }).toBe(0);
+    const group = page.getByRole("button", { name: /^All tests but one passed: \d+ in baseline$/ });
+    await group.click();
+    const members = page.locator("#grid tr:not([hidden]) .mark:not(.faint)");
+    expect(await members.allTextContents()).toEqual(Array(Number(await group.textContent())).fill("≈"));
+    const filtered = await texts(page, TASKS);
+    expect(filtered.length).toBeLessThan(89);
 
-    await page.setViewportSize({ width: 390, height: 800 });
+    const name = /^baseline\/(\S+):/.exec(await members.nth(1).getAttribute("title"))[1];
+    await members.nth(1).click();
+    const expectOpen = async () => {
+      const told = await page.locator(".trial").textContent();
+      const words = [name, "1 of 7 tests failed", ASSERTION, "1m30s", `${name} --turns`, "--agent-kwarg replay="];
+      for (const part of [...words, `/jobs/baseline/trials/${name}`]) expect(told).toContain(part);
+      expect(await page.locator("canvas").count()).toBe(1);
+    };
+    await expectOpen();
+    await picture(page, "trial-light");
+    await page.reload();
+    await expectOpen();
+    await page.goBack();
+    await page.locator(".trial").waitFor({ state: "detached" });
+    expect(await texts(page, TASKS)).toEqual(filtered);
+    await page.goBack();
+    await expect.poll(() => texts(page, TASKS), { timeout: 20_000 }).toHaveLength(89);
+
+    await page.getByLabel("Find a task").fill("TASK 8");
+    expect((await texts(page, TASKS)).slice(0, 3)).toEqual(["task-8", "task-18", "task-28"]);
+    await page.getByRole("button", { name: "change" }).last().focus();
+    for (const key of ["Tab", "ArrowLeft", "ArrowDown"]) await page.keyboard.press(key);
+    expect(await focused(page)).toMatch(/^baseline\/task-18__0/);
+    for (const key of [...Array(6).fill("ArrowRight"), "Enter"]) await page.keyboard.press(key);
+    expect(await page.locator(".trial h3").textContent()).toMatch(/task-18__1\d+, in longer-replies$/);
+    await page.keyboard.press("Escape");
+    expect(await page.locator(".trial").count()).toBe(0);
+    expect(await focused(page)).toMatch(/^longer-replies\/task-18__1/);
+
+    await page.getByLabel("Find a task").fill("");
+    await page.setViewportSize({ width: 1200, height: 1620 });
+    await page.getByTitle(name).click();
+    await page.evaluate((work) => {
+      for (const code of document.querySelectorAll("code"))
+        code.textContent = code.textContent.replaceAll(work, "jobs");
+      scrollTo(0, 0);
+    }, box.work);
+    await picture(page, "top-light");
+    await page.emulateMedia({ colorScheme: "dark" });
+    await page.reload();
+    await picture(page, "top-dark");
+    await page.getByRole("button", { name: "Close" }).click();
+    await page.setViewportSize({ width: 390, height: 2200 });
+    await picture(page, "phone-dark");
+    expect(await heightOf(page)).toBeLessThan(6000);
+    await page.emulateMedia({ colorScheme: "light" });
+    await page.setViewportSize({ width: 390, height: 1300 });
+    await page.getByTitle(name).click();
+    await picture(page, "phone-trial-light");
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
+    expect(problems).toEqual([]);
+  });
+
+  test("opens with ten times as many trials", { timeout: 300_000 }, async () => {
+    const box = sandbox();
+    const { page, problems } = await openReport(box, ...writeLargeJobs(box, 890));
+
+    expect(await page.locator("#grid .mark").count()).toBe(13_350);
+    await page.locator("#grid .mark").last().click();
+    expect(await page.locator(".trial h3").textContent()).toMatch(/task-890__4\d+, in busy-server$/);
     expect(problems).toEqual([]);
   });
 
@@ -167,11 +204,15 @@ describe.skipIf(LACKS_BROWSER)("the page in Chromium (found on PATH or in CHROMI
     const markup = "</script><!--<script><img src=x onerror=alert(1)> $& $'";
     const result = { task_name: markup, agent_info: { name: markup } };
     const log = transcript(working(), failure(markup));
-    for (const job of ["one", "two"]) writeTrial(box, `${job}/<img src=y>`, { log, reward: 0, result });
+    for (const job of ["one", "two"]) writeTrial(box, `${job}/<img src=y>&#`, { log, reward: 0, result });
+    box.write("one/<img src=y>&#/verifier/test-stdout.txt", `FAILED a.py::test - ${markup}\n`);
     const { page, problems } = await openReport(box, "one", "two");
+    await page.locator("#grid .mark").first().click();
 
-    expect(await page.locator(".summary .muted, h3, .caption").allTextContents()).toEqual(Array(5).fill(markup));
-    expect(await page.locator("#trials a").first().textContent()).toBe("<img src=y>");
+    expect(await texts(page, `.job .muted, ${TASKS}, .tests code, .trial .facts dd:first-of-type`)).toEqual(
+      [" ", " ", "", "provider error: ", ""].map((before) => before + markup),
+    );
+    expect(await page.locator(".trial h3").textContent()).toContain("<img src=y>&#");
     expect(await page.locator(".verdict").textContent()).toContain(markup);
     expect(await page.locator("img").count()).toBe(0);
     expect(problems).toEqual([]);

@@ -3,7 +3,7 @@ import uPlot from "uplot";
 import type { Mark, Trial } from "../../shapes/report.ts";
 import { compact, grouped } from "../text/format.ts";
 
-const HEIGHT = 190;
+const HEIGHT = 200;
 const FONT_SIZE = 11;
 const FONT_FAMILY = "system-ui, sans-serif";
 /** A limit this far above the peak would flatten the curve, so it is drawn on the top edge instead. */

@@ -1,5 +1,3 @@
-import type { Trial } from "../../shapes/report.ts";
-
 export type Child = Node | string;
 
 /** Strings become text nodes. Nothing on the page is ever parsed as markup. */
@@ -14,13 +12,24 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   return created;
 }
 
-/** Green is kept for a pass: a model that has finished may still have failed. */
-export function endingBadge({ ending, counts }: Trial): HTMLElement {
-  const tone = ending === "finished" ? "plain" : counts ? "fair" : "bad";
-  return element("span", { class: `badge ${tone}` }, ending);
+export function button(
+  attributes: Record<string, string>,
+  children: Child | Child[],
+  onClick: () => void,
+): HTMLElement {
+  const created = element("button", { type: "button", ...attributes }, children);
+  created.addEventListener("click", onClick);
+  return created;
 }
 
-/** None for a trial that nothing graded. */
-export function rewardBadge({ passed }: Trial, text: string): HTMLElement[] {
-  return passed === null ? [] : [element("span", { class: `badge ${passed ? "good" : "bad"}` }, text)];
+/** What the page's address holds: the open trial, and the group and job that the grid is filtered by. */
+export type Place = Partial<Record<"trial" | "group" | "job", string>>;
+
+export const place = (): Place => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+/** Setting the hash would scroll to the top whenever it became empty. */
+export function go(change: Place): void {
+  const parts = Object.entries({ ...place(), ...change }).filter(([, value]) => value);
+  history.pushState(null, "", `#${new URLSearchParams(parts)}`);
+  dispatchEvent(new PopStateEvent("popstate"));
 }

@@ -1,9 +1,9 @@
-/** The top of the page: the verdicts, the plots of the intervals, and what else changed. */
+/** The top of the page: the verdicts, the plots of the intervals, and each job's figures. */
 import type { Difference, Interval, Job, Report } from "../../shapes/report.ts";
 import { percent, points } from "../text/format.ts";
-import { rateRange } from "../text/sentences.ts";
-import { type Detail, detailsOf, pointRange, worthTelling } from "../text/verdict.ts";
-import { type Child, element } from "./dom.ts";
+import { boundsSentence, figureSentences, passSentence, rateRange, replaySentence } from "../text/sentences.ts";
+import { detailsOf, pointRange, worthTelling } from "../text/verdict.ts";
+import { element } from "./dom.ts";
 
 interface Estimate {
   label: string;
@@ -49,8 +49,6 @@ function intervalPlot(id: string, title: string, estimates: Estimate[], axis: Ax
 /** An axis takes the first of these steps that needs no more than `MOST_STEPS`. */
 const STEPS = [0.01, 0.02, 0.05, 0.1, 0.25, 0.5];
 const MOST_STEPS = 5;
-/** A longer list is folded. */
-const OPEN_ITEMS = 10;
 
 const toneOf = ({ verdict }: Difference): Estimate["tone"] =>
   verdict === "better" ? "good" : verdict === "worse" ? "bad" : "plain";
@@ -90,32 +88,39 @@ function passRatePlot(jobs: Job[]): HTMLElement[] {
   return [intervalPlot("rates", "Pass rates, with 95% intervals", estimates, axis)];
 }
 
-function detailRow({ label, items }: Detail): HTMLElement[] {
-  const parts = items.map((item, index): Child[] => [
-    element("span", { class: "item" }, index < items.length - 1 ? `${item},` : item),
-    " ",
+const folded = (title: string, children: HTMLElement[]): HTMLElement =>
+  element("details", {}, [element("summary", {}, title), ...children]);
+
+function verdictOf(difference: Difference): HTMLElement {
+  const { sentence, timeWarning } = difference;
+  const details = detailsOf(difference).flatMap(({ label, items }) => [
+    element("dt", {}, label),
+    element("dd", {}, items.join(", ")),
   ]);
-  const content = parts.slice(0, OPEN_ITEMS).flat();
-  const rest = parts.slice(OPEN_ITEMS);
-  if (rest.length > 0) {
-    content.push(element("details", {}, [element("summary", {}, `and ${rest.length} more`), ...rest.flat()]));
-  }
-  return [element("dt", {}, label), element("dd", {}, content)];
+  return element("section", { class: `verdict ${toneOf(difference)}` }, [
+    element("h2", {}, sentence),
+    ...(timeWarning ? [element("p", { class: "warning" }, timeWarning)] : []),
+    folded("Cost, time, flipped tasks and settings", [element("dl", { class: "facts" }, details)]),
+  ]);
 }
 
-const detailsPanel = (difference: Difference): HTMLElement =>
-  element("section", { class: "panel changes" }, [
-    element("h2", {}, `${difference.a} → ${difference.b}`),
-    element("dl", {}, detailsOf(difference).flatMap(detailRow)),
+function jobPanel({ name, agent, summary }: Job): HTMLElement {
+  const paragraphs = (sentences: string[]): HTMLElement[] =>
+    sentences.filter(Boolean).map((text) => element("p", {}, text));
+  const title = element("h3", {}, [name, element("span", { class: "muted" }, agent ? ` ${agent}` : "")]);
+  const rate = element("strong", {}, summary.passRate === null ? "" : percent(summary.passRate));
+  return element("section", { class: "panel job" }, [
+    element("header", {}, [title, rate]),
+    ...paragraphs([replaySentence(summary), `${passSentence(summary)} ${boundsSentence(summary)}`]),
+    folded("More figures", paragraphs(figureSentences(summary))),
   ]);
+}
 
 export function lead(report: Report): HTMLElement[] {
   const differences = worthTelling(report);
-  const rows = [[...differencePlot(differences), ...passRatePlot(report.jobs)], differences.map(detailsPanel)];
   return [
-    ...differences.map((difference) => element("p", { class: `verdict ${toneOf(difference)}` }, difference.sentence)),
-    ...rows
-      .filter((panels) => panels.length > 0)
-      .map((panels) => element("div", { class: "side-by-side wide" }, panels)),
+    ...differences.map(verdictOf),
+    element("div", { class: "columns" }, [...differencePlot(differences), ...passRatePlot(report.jobs)]),
+    element("div", { class: "columns jobs" }, report.jobs.map(jobPanel)),
   ];
 }

@@ -87,6 +87,12 @@ function endingInLog(run: LoggedRun, { exception, advice }: HarborResult): Trial
     if (advice) return { ending: "runner error", cause: advice };
     return { ending: "no log", cause: exception ? `Harbor recorded ${exception}` : "the agent has written no log" };
   }
+  if (run.isTrajectory) {
+    return {
+      ending: "unknown",
+      cause: exception ? `Harbor recorded ${exception}` : "a trajectory does not say why its run ended",
+    };
+  }
   if (tail.settled) {
     const { reason, outcome, cause } = tail.settled;
     return { ending: ENDING_OF_REASON.get(reason) ?? ENDING_OF_OUTCOME.get(outcome) ?? "runner error", cause };

@@ -26,5 +26,5 @@ const EXCERPT_LENGTH = 300;
 export const withoutKeys = redactLog;
 
 /** One short line of someone else's text. */
-export const excerpt = (value: unknown): string =>
-  oneLine(withoutKeys(stripVTControlCharacters(textOf(value))), EXCERPT_LENGTH);
+export const excerpt = (value: unknown, length = EXCERPT_LENGTH): string =>
+  oneLine(withoutKeys(stripVTControlCharacters(textOf(value))), length);

@@ -1,9 +1,11 @@
 /** Turns a path into the runs below it. */
+
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { messageOf, UsageError } from "../../util/errors.ts";
 import { printable } from "../text/escape.ts";
-import { isTrialFolder, SESSIONS, TRANSCRIPT } from "./harbor.ts";
+import { byName } from "../text/format.ts";
+import { isTrialFolder, SESSIONS, TRAJECTORY, TRANSCRIPT } from "./harbor.ts";
 
 /** Reaches the trials from a project's folder (jobs/JOB/TRIAL), and pi's sessions from ~/.pi. */
 const MAX_DEPTH = 3;
@@ -20,7 +22,7 @@ export interface Source {
 
 const LOOKED_FOR =
   "pi's JSON events or session entries, one to a line in UTF-8: in the file itself or, " +
-  `up to ${MAX_DEPTH} folders down, in *.jsonl files and in Harbor's agent/${TRANSCRIPT} and agent/${SESSIONS}/*.jsonl`;
+  `up to ${MAX_DEPTH} folders down, in *.jsonl files and in Harbor's agent/${TRANSCRIPT} and agent/${SESSIONS}/*.jsonl; or any agent's ${TRAJECTORY}`;
 
 export const nothingToRead = (path: string, problem: string | undefined): UsageError =>
   new UsageError(printable(`nothing to report in ${path}${problem ? ` (${problem})` : ""}. Looked for ${LOOKED_FOR}`));
@@ -32,11 +34,9 @@ const source = (kind: Source["kind"], path: string): Source => ({
   folder: dirname(path),
 });
 
-const byName = new Intl.Collator("en", { numeric: true }).compare;
-
 function search(folder: string, depth: number, warnings: string[]): Source[] {
   if (isTrialFolder(folder)) return [source("trial", folder)];
-  if (existsSync(join(folder, SESSIONS))) return [source("agent", folder)];
+  if ([SESSIONS, TRAJECTORY].some((name) => existsSync(join(folder, name)))) return [source("agent", folder)];
   const names = readdirSync(folder).filter((name) => !name.startsWith(".") && name !== "node_modules");
   return names.sort(byName).flatMap((name) => {
     const path = join(folder, name);

@@ -6,11 +6,12 @@ import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf, timeOf } from
 
 export const TRANSCRIPT = "pi.txt";
 export const SESSIONS = "pi/sessions";
+export const TRAJECTORY = "trajectory.json";
 const RESULT = "result.json";
 const ADAPTERS_WORDS = /^pi-headless: (.+)/;
 
 /** A job's folder has a result.json too, so that is no sign of a trial. */
-const TRIAL_SIGNS = ["trial.log", "verifier", `agent/${TRANSCRIPT}`, `agent/${SESSIONS}`];
+const TRIAL_SIGNS = ["trial.log", "verifier", `agent/${TRANSCRIPT}`, `agent/${SESSIONS}`, `agent/${TRAJECTORY}`];
 
 /** Each is empty where Harbor did not know it. */
 export interface Agent {
@@ -40,6 +41,8 @@ export interface HarborResult {
   seconds: number | null;
   /** 0 where Harbor recorded none. */
   cost: number;
+  /** What the agent told Harbor beside its log, one for each step. */
+  metadata: Fields[];
   /** The names of a multi-step trial's steps, in order. */
   steps: string[];
   warnings: string[];
@@ -55,6 +58,7 @@ export const NO_RESULT: HarborResult = {
   advice: "",
   seconds: null,
   cost: 0,
+  metadata: [],
   steps: [],
   warnings: [],
 };
@@ -74,7 +78,7 @@ export function agentFolders(trial: string, { steps }: HarborResult): string[] {
 }
 
 /** Opening a named pipe that nobody writes to would wait for ever, and a device may never end. */
-function isRegularFile(file: string, warnings: string[]): boolean {
+export function isRegularFile(file: string, warnings: string[]): boolean {
   const stats = statSync(file, { throwIfNoEntry: false });
   if (stats && !stats.isFile()) warnings.push(`skipped ${basename(file)}, which is not a regular file`);
   return stats?.isFile() ?? false;
@@ -113,6 +117,7 @@ function describe(result: Fields): HarborResult {
   // Any step may have voided the reward, but only the last says how the trial ended.
   const phases = [result, ...(result.reward_valid === false ? [...steps].reverse() : steps.slice(-1))];
   const exception = fieldsOf(result.exception_info);
+  const told = (result.agent_result ? [result] : steps).map((phase) => fieldsOf(phase.agent_result));
   const rewards = fieldsOf(fieldsOf(result.verifier_result).rewards);
   const names = Object.keys(rewards);
   const reward = names.length === 1 ? Object.values(rewards)[0] : rewards.reward;
@@ -127,7 +132,8 @@ function describe(result: Fields): HarborResult {
     advice: excerpt(ADAPTERS_WORDS.exec(textOf(exception.exception_message))?.[1]),
     exception: phases.map((phase) => excerpt(fieldsOf(phase.exception_info).exception_type)).find(Boolean) ?? null,
     seconds: agentSeconds([result, ...steps]),
-    cost: sumOf(result.agent_result ? [result] : steps, (phase) => numberOf(fieldsOf(phase.agent_result).cost_usd)),
+    cost: sumOf(told, ({ cost_usd }) => numberOf(cost_usd)),
+    metadata: told.map(({ metadata }) => fieldsOf(metadata)),
     steps: steps.map((step) => textOf(step.step_name)),
     warnings: isAmbiguous ? [`not graded: none of its rewards (${excerpt(names.join(", "))}) is named "reward"`] : [],
   };

@@ -3,7 +3,7 @@
 import { readOverflow } from "../../server/overflow.ts";
 import { PRUNE_ENTRY, SETTLED_ENTRY } from "../../shapes/events.ts";
 import type { Mark } from "../../shapes/report.ts";
-import { CUT_ENTRY, SETUP_ENTRY, START_ENTRY } from "../../shapes/saved.ts";
+import { CUT_ENTRY, SETUP_ENTRY, START_ENTRY, TIME_ENTRY } from "../../shapes/saved.ts";
 import { grouped } from "../text/format.ts";
 import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf } from "./fields.ts";
 import type { RecordSink } from "./records.ts";
@@ -34,6 +34,7 @@ const KIND_OF_COUNTER = {
   commandsLeftRunning: "command_left_running",
   services: "service",
   loops: "loop",
+  imagesWithheld: "image_withheld",
 };
 
 const sizes = (before: unknown, after: unknown): string =>
@@ -50,6 +51,8 @@ function replyKind(message: Fields): Reply["kind"] {
 export class LoggedRun implements RecordSink {
   /** Whether anything of pi's was read at all. */
   recognised = false;
+  isTrajectory = false;
+  isSession = false;
   /** Whether pi-headless wrote the log. */
   ours = false;
   /** Whether the latest run would have recorded even a finish, so that an answer alone is none. */
@@ -69,6 +72,7 @@ export class LoggedRun implements RecordSink {
   prunes = 0;
   compactions = 0;
   retries = 0;
+  cutOffReplies = 0;
   window: number | null = null;
   /** Whether nothing had stated the window by the end. */
   windowAssumed = false;
@@ -179,11 +183,28 @@ export class LoggedRun implements RecordSink {
     if (this.wasKilled) this.spending.lackTotals();
   }
 
+  answered(message: Fields, promptTokens: number, entry?: Fields): void {
+    this.context.push(promptTokens || null);
+    this.story.reply(message, entry);
+    this.toolCalls += listOf(message.content).filter((part) => part.type === "toolCall").length;
+  }
+
+  /** A cut of which nothing more is known. */
+  cutUnseen(kind: "prune" | "compaction"): void {
+    this[`${kind}s`]++;
+    this.story.happenings.push({
+      kind,
+      afterTurn: this.context.length,
+      text: this.mark(kind, "size unknown"),
+      removed: null,
+    });
+  }
+
   private ownEntry(type: unknown, data: Fields): void {
     if (type === PRUNE_ENTRY) this.pruned(data);
     if (type === CUT_ENTRY) this.story.edited(data);
     if (type === SETTLED_ENTRY) this.sessionSettled(data);
-    if (type === "turn_time") this.clock.spend(data);
+    if (type === TIME_ENTRY) this.clock.spend(data);
     if (type === SETUP_ENTRY) this.ours = true;
     if (type !== START_ENTRY) return;
     this.promisesEnding = data.checksFinish === true;
@@ -193,6 +214,7 @@ export class LoggedRun implements RecordSink {
   /** A session has no retry events: there, a retry is a reply straight after a failed one. */
   private sessionMessage(message: Fields, entry: Fields): void {
     if (message.role === "assistant" && this.tail.reply?.kind === "error" && !this.tail.settled) this.retries++;
+    this.isSession = true;
     this.message(message, entry);
   }
 
@@ -208,10 +230,9 @@ export class LoggedRun implements RecordSink {
 
     const reply = message.stopReason === "error" ? this.failed(message) : { kind: replyKind(message), error: "" };
     if (message.stopReason !== "error" && reply.kind !== "aborted") {
-      this.context.push(promptTokens || null);
-      this.story.reply(message, entry);
+      this.answered(message, promptTokens, entry);
       this.spending.checkReply(message.usage);
-      this.toolCalls += listOf(message.content).filter((part) => part.type === "toolCall").length;
+      if (message.stopReason === "length") this.cutOffReplies++;
     }
     this.tail = { reply };
   }
@@ -272,6 +293,7 @@ export class LoggedRun implements RecordSink {
     this.recognised = true;
     if (this.story.turns.at(-1)?.endedAt === undefined) this.story.endTurn(event.timestamp);
     this.engine = excerpt(event.engine) || null;
+    this.cutOffReplies = Math.max(this.cutOffReplies, numberOf(fieldsOf(event.totals).cutOffReplies));
     this.spending.settle(fieldsOf(event.totals));
     this.tail.settled = {
       reason: excerpt(event.reason),

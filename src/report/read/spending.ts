@@ -12,7 +12,6 @@ export class Spending {
   /** What pi-headless said. Stock pi says nothing, and writes 0 for a price that it does not know. */
   private isPriced: boolean | undefined;
   private hasUnpricedReply = false;
-  private hasCountedPrompt = false;
   /** The figures when the latest run began. */
   private before = { ...this.tokens, cost: 0 };
   /** What children have used since then, which the run's totals will hold. */
@@ -26,14 +25,12 @@ export class Spending {
     this.estimated ||= usage.estimated === true;
     this.cost += numberOf(fieldsOf(usage.cost).total);
     const prompt = numberOf(usage.input) + numberOf(usage.cacheRead) + numberOf(usage.cacheWrite);
-    this.hasCountedPrompt ||= prompt > 0 && usage.estimated !== true;
     return prompt;
   }
 
-  /** An estimate says nothing of the cache. */
   get cacheShare(): number | null {
-    const { cacheRead, total, output } = this.tokens;
-    return this.hasCountedPrompt ? cacheRead / (total - output) : null;
+    const { cacheRead, cacheWrite, total, output } = this.tokens;
+    return cacheRead + cacheWrite > 0 ? cacheRead / (total - output) : null;
   }
 
   /** A run may change its model, and then have a price for only some of its replies. */

@@ -14,7 +14,8 @@ export interface Call {
   cwd: string;
   /** The line that a read starts at. */
   offset: number;
-  result: { isError: boolean; chars: number; opening: string } | undefined;
+  /** A trajectory does not say whether it is an error. */
+  result: { isError: boolean | null; chars: number; opening: string } | undefined;
   resultAt: unknown;
 }
 
@@ -114,10 +115,10 @@ export class Story {
     const at = calls.findIndex(({ id, result }) => id === textOf(message.toolCallId) && !result);
     const call = calls[at];
     if (!call) return;
-    const isError = message.isError === true;
+    const isError = message.isError === null ? null : message.isError === true;
     const blocks = listOf(message.content);
     const chars = sumOf(blocks, (block) => textOf(block.text ?? block.data).length);
-    call.result = { isError, chars, opening: this.openingOf(message, isError && call.tool === "edit") };
+    call.result = { isError, chars, opening: this.openingOf(message, isError === true && call.tool === "edit") };
     call.resultAt = message.timestamp;
     this.endTurn(message.timestamp);
     const place = { turn: this.turns.length, call: at };
@@ -210,9 +211,9 @@ export class Story {
     });
   }
 
-  private callOf({ id, name, arguments: given }: Fields): Call {
+  private callOf({ id, name, arguments: given, subject }: Fields): Call {
     const [tool, args] = [textOf(name), fieldsOf(given)];
-    const command = tool === "bash" ? textOf(args.command) : "";
+    const command = tool === "bash" ? textOf(args.command) : textOf(subject);
     const path = FILE_TOOLS.includes(tool) ? textOf(args.path ?? args.file_path) : "";
     return {
       id: textOf(id),

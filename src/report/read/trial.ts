@@ -1,17 +1,35 @@
 /** Reads one run into its row of the report. */
 
+import { basename, dirname, join } from "node:path";
 import type { Skipped, Trial } from "../../shapes/report.ts";
 import { messageOf } from "../../util/errors.ts";
+import { sumOf } from "../../util/groups.ts";
+import { shellWord } from "../text/escape.ts";
 import { blameOf, HARBOR_TIMEOUT, trialCounts, verdictOf } from "./ending.ts";
+import { numberOf } from "./fields.ts";
 import type { Source } from "./find.ts";
-import { agentFolders, type HarborResult, logsIn, NO_RESULT, readResult, type Setup } from "./harbor.ts";
+import {
+  agentFolders,
+  type HarborResult,
+  isRegularFile,
+  logsIn,
+  NO_RESULT,
+  readResult,
+  type Setup,
+  TRAJECTORY,
+} from "./harbor.ts";
 import { LoggedRun } from "./history.ts";
 import { readLog } from "./records.ts";
 import { signsIn } from "./signs.ts";
 import { Story } from "./story.ts";
+import { readTrajectory } from "./trajectory.ts";
+import { readVerifier, type VerifierWords } from "./verifier.ts";
 
 /** Harbor's verifiers write 1 for a pass; less is partial credit. */
 const PASSING_REWARD = 1;
+/** A suite of hundreds may fail whole. `--turns` names them all. */
+const MOST_FAILED_TESTS = 20;
+const NO_VERIFIER: VerifierWords = { tests: null, failedTests: [], lastLines: [] };
 
 export interface Reading {
   source: Source;
@@ -19,8 +37,7 @@ export interface Reading {
   trial: Trial;
   /** False where the source holds no trace of a run. */
   isRun: boolean;
-  /** Of a multi-step trial. */
-  lastStep: string | undefined;
+  verifier: VerifierWords;
   voidedBy: HarborResult["voidedBy"];
 }
 
@@ -47,6 +64,44 @@ async function completeFrom(session: string, run: LoggedRun, onRead: (bytes: num
   if (wasKilled) Object.assign(clock.spent, saved.clock.spent);
 }
 
+function trajectoriesOf({ kind, path }: Source, result: HarborResult, warnings: string[]): string[] {
+  if (kind === "file") return /trajectory.*\.json$/.test(basename(path)) ? [path] : [];
+  const folders = kind === "agent" ? [path] : agentFolders(path, result);
+  return folders.map((folder) => join(folder, TRAJECTORY)).filter((file) => isRegularFile(file, warnings));
+}
+
+/** Few agents mark their cuts, so a trajectory with none may still have had some, unless the agent counted them for Harbor. */
+function unknownsOfTrajectory(run: LoggedRun, { metadata }: HarborResult): Partial<Trial> {
+  const knowsCuts = run.prunes + run.compactions > 0 || metadata.some((told) => told.summarization_count === 0);
+  const requests = metadata.flatMap(({ api_request_times_msec: times }) => (Array.isArray(times) ? times : []));
+  return {
+    ...(knowsCuts ? {} : { prunes: null, compactions: null, signs: null }),
+    retries: null,
+    toolCalls: run.toolCalls || null,
+    toolErrors: null,
+    cutOffReplies: null,
+    timeSpent: requests.length > 0 ? { requests: sumOf(requests, numberOf) / 1000 } : {},
+  };
+}
+
+function commandsFor({ kind, path, folder, name }: Source, run: LoggedRun, { steps }: HarborResult): Trial["commands"] {
+  const turns = run.recognised ? `pi-headless --report ${shellWord(path)} --turns` : null;
+  if (kind !== "trial") {
+    const replay = kind === "file" && run.isSession ? `pi-headless -p --replay ${shellWord(path)}` : null;
+    return { turns, replay, view: null, viewAddress: null };
+  }
+  // Harbor keeps the name in the trial's config, so each replay needs a folder of its own.
+  const start = `harbor trial start -c ${shellWord(join(path, "config.json"))} --trials-dir replays/$RANDOM`;
+  const uncut = run.prunes + run.compactions > 0 ? ["replay_turns=first-cut", "compact_at_tokens=0"] : [];
+  const options = [`replay=${shellWord(path)}`, ...uncut].map((option) => ` --agent-kwarg ${option}`);
+  return {
+    turns,
+    replay: run.ours && steps.length === 0 ? start + options.join("") : null,
+    view: `harbor view ${shellWord(dirname(folder))}`,
+    viewAddress: `http://127.0.0.1:8080/jobs/${encodeURIComponent(basename(folder))}/trials/${encodeURIComponent(name)}`,
+  };
+}
+
 /** Fills `story`, which a report on many trials does not keep. */
 export async function readTrial(
   source: Source,
@@ -58,8 +113,11 @@ export async function readTrial(
   const skipped = noneSkipped();
   const logs: string[] = [];
   const warnings = [...result.warnings];
+  let verifier = NO_VERIFIER;
   try {
-    for (const candidates of candidateLogs(source, result, warnings)) {
+    const trajectories = trajectoriesOf(source, result, warnings);
+    const isNamed = source.kind === "file" && trajectories.length > 0;
+    for (const candidates of isNamed ? [] : candidateLogs(source, result, warnings)) {
       for (const log of candidates) {
         logs.push(log);
         await readLog(log, history, skipped, onRead);
@@ -69,6 +127,12 @@ export async function readTrial(
       const session = candidates.at(-1);
       if (session && !logs.includes(session)) await completeFrom(session, history, onRead);
     }
+    for (const trajectory of history.recognised ? [] : trajectories) {
+      logs.push(trajectory);
+      readTrajectory(trajectory, history, warnings);
+    }
+    const lastStep = result.steps.slice(-1).map((step) => join("steps", step));
+    if (hasPassed(result) === false) verifier = readVerifier(join(source.path, ...lastStep, "verifier"));
   } catch (error) {
     warnings.push(`cannot be read: ${messageOf(error)}`);
   }
@@ -106,8 +170,10 @@ export async function readTrial(
     retries: history.retries,
     toolCalls: history.toolCalls,
     toolErrors: history.toolErrors,
+    cutOffReplies: history.cutOffReplies,
     interventions: Object.fromEntries(history.interventions),
     tokens,
+    tokensKnown: tokens.total > 0 || context.length === replayedTurns,
     estimated: spending.estimated,
     cacheShare: spending.cacheShare,
     ...(isFree ? { cost: 0, costKnown: true } : spending.price(result.cost)),
@@ -116,16 +182,21 @@ export async function readTrial(
     ceiling: history.ceiling,
     context,
     marks: history.marks,
+    tests: verifier.tests,
+    failedTests: verifier.failedTests.slice(0, MOST_FAILED_TESTS),
+    loss: null,
+    commands: commandsFor(source, history, result),
     skipped,
     warnings,
+    ...(history.isTrajectory ? unknownsOfTrajectory(history, result) : {}),
   };
   const failedToStart = source.kind !== "file" && (result.exception !== null || history.lastWords !== "");
   return {
     source,
     setup: result.setup,
     trial,
-    isRun: history.recognised || failedToStart,
+    isRun: history.recognised || failedToStart || result.reward !== null,
     voidedBy: result.voidedBy,
-    lastStep: result.steps.at(-1),
+    verifier,
   };
 }

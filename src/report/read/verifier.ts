@@ -1,11 +1,12 @@
 /** What a trial's verifier says went wrong. Harbor fixes only the reward's format, so the rest is read where it is found. */
 import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { stripVTControlCharacters } from "node:util";
+import type { Trial } from "../../shapes/report.ts";
 import { MEGABYTE } from "../../util/text.ts";
-import { excerpt, fieldsOf, listOf, textOf } from "./fields.ts";
+import { excerpt, type Fields, fieldsOf, listOf, textOf } from "./fields.ts";
 
-export interface VerifierWords {
-  failedTests: { name: string; message: string }[];
+export interface VerifierWords extends Pick<Trial, "tests" | "failedTests"> {
   /** The end of its output, where that names no test. */
   lastLines: string[];
 }
@@ -18,24 +19,23 @@ const LARGEST_REPORT = 32 * MEGABYTE;
 const TAIL_BYTES = 256 * 1024;
 const LAST_LINES = 10;
 const PYTEST_FAILURE = /^(?:FAILED|ERROR) (\S+\.py.*?)(?: - (.*))?$/;
+const PYTEST_COUNTS = /^[= ]*\d+ \w+(?:, \d+ \w+)* in [\d.]+s/;
+const LONGEST_ASSERTION = 2000;
+
+/** pytest marks the line that says what failed. */
+const assertionIn = (trace: string, fallback: unknown): string =>
+  excerpt(/^E +(.+)/m.exec(trace)?.[1] ?? fallback, LONGEST_ASSERTION);
 
 function sizeOfFile(path: string): number {
   const stats = statSync(path, { throwIfNoEntry: false });
   return stats?.isFile() ? stats.size : 0;
 }
 
-function reportedFailures(path: string): VerifierWords["failedTests"] {
+function reportedTests(path: string): Fields[] {
   const size = sizeOfFile(path);
   if (size === 0 || size > LARGEST_REPORT) return [];
   try {
-    const tests = listOf(fieldsOf(JSON.parse(new TextDecoder().decode(readFileSync(path))).results).tests);
-    return tests
-      .filter(({ status }) => status === "failed")
-      .map(({ name, message, trace }) => {
-        // pytest marks the line that says what failed.
-        const why = /^E +(.+)/m.exec(textOf(trace))?.[1] ?? message;
-        return { name: excerpt(name), message: excerpt(why) };
-      });
+    return listOf(fieldsOf(JSON.parse(new TextDecoder().decode(readFileSync(path))).results).tests);
   } catch {
     return [];
   }
@@ -48,16 +48,35 @@ function linesAtEnd(path: string): string[] {
   const fd = openSync(path, "r");
   readSync(fd, bytes, 0, bytes.length, size - bytes.length);
   closeSync(fd);
-  return bytes.toString().split("\n").map(excerpt).filter(Boolean);
+  return stripVTControlCharacters(bytes.toString())
+    .split(/\r?\n/)
+    .filter((line) => line.trim());
+}
+
+/** The summary cuts each message to the terminal's width. The whole of it is under the test's own heading, further up. */
+function printedByPytest(lines: string[]): VerifierWords {
+  const sections = lines.join("\n").split(/^_+ (?:ERROR \w+ (?:\w+ of )?)?(\S*[^\s_].*?) _+$/m);
+  const failedTests = lines.flatMap((line) => {
+    const [, name, message] = PYTEST_FAILURE.exec(line) ?? [];
+    if (!name) return [];
+    const heading = sections.indexOf(name.split("::").slice(1).join(".") || name);
+    return { name: excerpt(name), message: assertionIn(heading < 0 ? "" : textOf(sections[heading + 1]), message) };
+  });
+  const summary = lines.findLast((line) => PYTEST_COUNTS.test(line));
+  const count = (word: string): number => Number(new RegExp(`(\\d+) ${word}`).exec(summary ?? "")?.[1] ?? 0);
+  return {
+    tests: summary ? { passed: count("passed"), failed: count("failed") + count("error") } : null,
+    failedTests,
+    lastLines: failedTests.length > 0 ? [] : lines.slice(-LAST_LINES).map((line) => excerpt(line)),
+  };
 }
 
 export function readVerifier(folder: string): VerifierWords {
-  const reported = reportedFailures(join(folder, TEST_REPORT));
-  if (reported.length > 0) return { failedTests: reported, lastLines: [] };
-  const lines = linesAtEnd(join(folder, OUTPUT));
-  const failedTests = lines.flatMap((line) => {
-    const [, name, message = ""] = PYTEST_FAILURE.exec(line) ?? [];
-    return name ? { name, message } : [];
-  });
-  return { failedTests, lastLines: failedTests.length > 0 ? [] : lines.slice(-LAST_LINES) };
+  const reported = reportedTests(join(folder, TEST_REPORT));
+  const failedTests = reported
+    .filter(({ status }) => status === "failed")
+    .map(({ name, message, trace }) => ({ name: excerpt(name), message: assertionIn(textOf(trace), message) }));
+  if (failedTests.length === 0) return printedByPytest(linesAtEnd(join(folder, OUTPUT)));
+  const passed = reported.filter(({ status }) => status === "passed").length;
+  return { tests: { passed, failed: failedTests.length }, failedTests, lastLines: [] };
 }

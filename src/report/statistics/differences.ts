@@ -1,6 +1,8 @@
 /** Each later job against the first, paired by task. */
+
 import type { Difference, FlippedTask, Interval, Job, MeanShift, TimeSpent, Trial } from "../../shapes/report.ts";
 import { groupBy, meanOf } from "../../util/groups.ts";
+import { byName } from "../text/format.ts";
 import { enginesCaveat, judge, leftOutClause, timeWarningWords, verdictSentence } from "../text/verdict.ts";
 import { differenceInterval, gainOf, type Pair, rateOf, stratifiedInterval } from "./intervals.ts";
 import type { JobWithSetups } from "./jobs.ts";
@@ -29,7 +31,7 @@ function pairUp(first: Job, later: Job): { shared: SharedTask[]; leftOut: Differ
   const [inFirst, inLater] = [gradedByTask(first), gradedByTask(later)];
   const shared: SharedTask[] = [];
   const leftOut: Difference["leftOut"] = { onlyInA: [], onlyInB: [], notGraded: [] };
-  for (const task of [...new Set([...inFirst.keys(), ...inLater.keys()])].sort()) {
+  for (const task of [...new Set([...inFirst.keys(), ...inLater.keys()])].sort(byName)) {
     const [a, b] = [inFirst.get(task), inLater.get(task)];
     if (!b) leftOut.onlyInA.push(task);
     else if (!a) leftOut.onlyInB.push(task);
@@ -41,7 +43,8 @@ function pairUp(first: Job, later: Job): { shared: SharedTask[]; leftOut: Differ
 
 /** A trial's mean, with every task weighing the same however often it was repeated. */
 function perTrial(tasks: Trial[][], figure: "cost" | "seconds" | "tokens"): number | null {
-  const total = totalsOf(tasks.flat())[figure];
+  const { [figure]: total, trialsOfUnknownTokens } = totalsOf(tasks.flat());
+  if (figure === "tokens" && trialsOfUnknownTokens > 0) return null;
   // Only a cost can be known to be nothing.
   if (figure === "cost" ? total === null : !total) return null;
   return meanOf(tasks, (trials) => (totalsOf(trials)[figure] ?? 0) / trials.length);
@@ -74,8 +77,8 @@ function timeWarning(first: Job, later: Job): string | null {
     late.includes(job) ? job.summary.outOfTime.shares : timeShares(job.trials);
   const [a, b] = [sharesOf(first), sharesOf(later)];
   const parts = late.length === 2 ? (Object.keys(a) as (keyof TimeSpent)[]) : (["waiting"] as const);
-  const differs = parts.some((part) => Math.abs((a[part] ?? Number.NaN) - (b[part] ?? Number.NaN)) >= MUCH);
-  return late.length > 0 && differs ? timeWarningWords([first, a], [later, b]) : null;
+  const differing = parts.find((part) => Math.abs((a[part] ?? Number.NaN) - (b[part] ?? Number.NaN)) >= MUCH);
+  return late.length > 0 && differing ? timeWarningWords(differing, [first, a], [later, b]) : null;
 }
 
 function difference(first: JobWithSetups, later: JobWithSetups): Difference {

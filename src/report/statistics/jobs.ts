@@ -1,4 +1,5 @@
 /** Groups trials into jobs, and lays the jobs side by side for each task. */
+
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Job, TaskComparison } from "../../shapes/report.ts";
@@ -6,6 +7,8 @@ import { groupBy } from "../../util/groups.ts";
 import type { Agent, Setup } from "../read/harbor.ts";
 import type { Reading } from "../read/trial.ts";
 import { shellWord } from "../text/escape.ts";
+import { byName } from "../text/format.ts";
+import { lossesOf, lossOf } from "./losses.ts";
 import { isLeftOut, summarise } from "./summary.ts";
 
 /** A job with what its trials were run with, which may hold secrets and so is no part of the report. */
@@ -47,11 +50,19 @@ function jobsInFolder(path: string, folderName: string, readings: Reading[]): Jo
   const agents = [...new Set(readings.map(agentOf))].filter(Boolean);
   const isMixed = agents.length > 1;
   return [...groupBy(readings, isMixed ? agentOf : () => agents[0] ?? null)].map(([agent, members]) => {
-    const trials = members.map((reading) => reading.trial);
+    const trials = members.map(({ trial }) => ({ ...trial, loss: lossOf(trial) }));
     const name = isMixed && agent ? `${folderName} (${agent})` : folderName;
     const setups = members.flatMap((reading) => reading.setup ?? []);
     return {
-      job: { name, path, agent, summary: summarise(trials), rerun: rerunCommand(path, members), trials },
+      job: {
+        name,
+        path,
+        agent,
+        summary: summarise(trials),
+        rerun: rerunCommand(path, members),
+        losses: lossesOf(trials),
+        trials,
+      },
       setups,
     };
   });
@@ -68,7 +79,7 @@ export function groupIntoJobs(readings: Reading[]): JobWithSetups[] {
 export function compare(jobs: Job[]): TaskComparison[] {
   const trialsByTask = jobs.map((job) => groupBy(job.trials, (trial) => trial.task));
   const tasks = new Set(trialsByTask.flatMap((byTask) => [...byTask.keys()]).filter((task) => task !== null));
-  const rows = [...tasks].sort().map((task) => ({
+  const rows = [...tasks].sort(byName).map((task) => ({
     task,
     jobs: trialsByTask.map((byTask) => byTask.get(task)).map((trials) => (trials ? summarise(trials) : null)),
   }));

@@ -45,6 +45,7 @@ export function totalsOf(trials: Trial[]): JobTotals {
   const { passed } = tallyOf(trials.filter(isGraded));
   return {
     tokens: sumOf(trials, (trial) => trial.tokens.total),
+    trialsOfUnknownTokens: trials.filter((trial) => !trial.tokensKnown).length,
     cost,
     seconds: sumOf(trials, (trial) => trial.seconds ?? 0),
     costPerPass: cost !== null && passed > 0 ? cost / passed : null,
@@ -61,13 +62,19 @@ const hasVerifierError = ({ ending, reward, exception }: Trial): boolean =>
 const culpritOf = (trial: Trial): keyof Summary["notTheModels"] =>
   hasVerifierError(trial) ? "verifier error" : trial.ending;
 
-const wasAssisted = ({ prunes, compactions, retries, interventions }: Trial): boolean =>
-  prunes + compactions + retries > 0 || REPAIRS.some((kind) => interventions[kind]);
+const wasCut = ({ prunes, compactions }: Trial): boolean => Boolean(prunes || compactions);
+
+function assistedPasses(passes: Trial[]): number | null {
+  if (passes.some(({ retries }) => retries === null)) return null;
+  return passes.filter((trial) => wasCut(trial) || trial.retries || REPAIRS.some((kind) => trial.interventions[kind]))
+    .length;
+}
 
 function failuresByCuts(failures: Trial[]): Summary["failuresByCuts"] {
-  const withCuts = failures.filter(({ prunes, compactions }) => prunes + compactions > 0);
+  const withCuts = failures.filter(wasCut);
   const cutWithSigns = withCuts.filter(({ signs }) => signs?.length).length;
-  return { noCut: failures.length - withCuts.length, cut: withCuts.length - cutWithSigns, cutWithSigns };
+  const noCut = failures.filter(({ prunes, compactions }) => prunes === 0 && compactions === 0).length;
+  return { noCut, cut: withCuts.length - cutWithSigns, cutWithSigns };
 }
 
 function passAtK(tasks: Tally[]): PassAtK[] {
@@ -99,7 +106,7 @@ export function summarise(trials: Trial[]): Summary {
     passRateInterval: passRateInterval(tasks),
     meanReward: graded.length > 0 ? meanOf(graded, (trial) => trial.reward ?? 0) : null,
     passAtK: passAtK(tasks),
-    assistedPasses: passes.filter(wasAssisted).length,
+    assistedPasses: assistedPasses(passes),
     failuresByCuts: failuresByCuts(graded.filter((trial) => !trial.passed)),
     replays: trials.filter((trial) => trial.replayedTurns > 0).length,
     totals: totalsOf(trials),

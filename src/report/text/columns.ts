@@ -1,73 +1,104 @@
-/** The table of trials, for the terminal and the page alike. */
-import type { Trial } from "../../shapes/report.ts";
-import { compact, decimal, dollars, duration, grouped, listed, percent } from "./format.ts";
+/** The tables of trials and of tasks, for the terminal and the page alike. */
+import type { Job, Loss, Trial } from "../../shapes/report.ts";
+import { groupBy } from "../../util/groups.ts";
+import { byName, compact, decimal, dollars, duration, grouped, listed, percent } from "./format.ts";
 
 export const NO_VALUE = "-";
 
 export interface Column {
   title: string;
   numeric: boolean;
-  /** What the column sorts by; null where it is unknown. */
-  value(trial: Trial): string | number | null;
   text(trial: Trial): string;
 }
 
-const words = (title: string, value: (trial: Trial) => string): Column => ({
-  title,
-  numeric: false,
-  value,
-  text: value,
-});
+const words = (title: string, text: Column["text"]): Column => ({ title, numeric: false, text });
 
-const figure = (title: string, value: (trial: Trial) => number | null, show = grouped): Column => ({
+/** `sign` goes before a figure that is not exact. */
+const figure = (
+  title: string,
+  value: (trial: Trial) => number | null,
+  show = grouped,
+  sign = (_trial: Trial): string => "",
+): Column => ({
   title,
   numeric: true,
-  value,
   text(trial) {
     const number = value(trial);
-    return number === null ? NO_VALUE : show(number);
+    return number === null ? NO_VALUE : sign(trial) + show(number);
   },
 });
 
-/** Puts a sign before the figures that are not exact. */
-const marked = (column: Column, sign: string, isInexact: (trial: Trial) => boolean): Column => ({
-  ...column,
-  text: (trial) => (isInexact(trial) && column.value(trial) !== null ? sign : "") + column.text(trial),
-});
+const count = (title: string, value: (trial: Trial) => number | null): Column =>
+  figure(title, (trial) => (trial.ending === "no log" ? null : value(trial)));
 
-export const NAME_COLUMN = words("trial", (trial) => trial.name);
-export const REWARD_COLUMN = figure("reward", ({ reward }) => reward, decimal);
-export const ENDING_COLUMN = words("ended", (trial) => trial.ending);
-export const INTERVENTIONS_COLUMN = words("interventions", (trial) => listed(trial.interventions));
+const ifEstimated = ({ estimated }: Trial): string => (estimated ? "~" : "");
 
 /** pi writes 0 for a size that it does not know. */
 export const COLUMNS: Column[] = [
-  NAME_COLUMN,
-  REWARD_COLUMN,
-  marked(
-    figure("time", ({ seconds }) => seconds, duration),
-    ">",
-    (trial) => trial.secondsAtLeast,
+  words("trial", ({ name }) => name),
+  figure("reward", ({ reward }) => reward, decimal),
+  figure(
+    "time",
+    ({ seconds }) => seconds,
+    duration,
+    ({ secondsAtLeast }) => (secondsAtLeast ? ">" : ""),
   ),
-  figure("turns", ({ turns }) => turns),
-  figure("peak", ({ peakContext }) => peakContext || null),
-  figure("prunes", ({ prunes }) => prunes),
-  figure("compactions", ({ compactions }) => compactions),
-  figure("signs", ({ signs }) => signs?.length ?? null),
-  figure("retries", ({ retries }) => retries),
-  figure("calls", ({ toolCalls }) => toolCalls),
-  figure("errors", ({ toolErrors }) => toolErrors),
-  marked(
-    figure("tokens", ({ tokens }) => tokens.total || null, compact),
-    "~",
-    (trial) => trial.estimated,
-  ),
+  count("turns", ({ turns }) => turns),
+  count("peak", ({ peakContext }) => peakContext || null),
+  count("prunes", ({ prunes }) => prunes),
+  count("compactions", ({ compactions }) => compactions),
+  count("signs", ({ signs }) => signs?.length ?? null),
+  count("retries", ({ retries }) => retries),
+  count("calls", ({ toolCalls }) => toolCalls),
+  count("errors", ({ toolErrors }) => toolErrors),
+  figure("tokens", ({ tokens }) => tokens.total || null, compact, ifEstimated),
   figure("cached", ({ cacheShare }) => cacheShare, percent),
-  marked(
-    figure("cost", ({ cost, costKnown }) => (costKnown ? cost : null), dollars),
-    "~",
-    (trial) => trial.estimated,
-  ),
-  ENDING_COLUMN,
-  INTERVENTIONS_COLUMN,
+  figure("cost", ({ cost, costKnown }) => (costKnown ? cost : null), dollars, ifEstimated),
+  words("ended", ({ ending, counts }) => (counts ? ending : `${ending} (left out)`)),
+  words("interventions", ({ interventions }) => listed(interventions)),
 ];
+
+export type Outcome = Loss["kind"] | "passed" | "not graded";
+
+/** Each outcome has a sign of its own, so that none rests on colour. */
+export const SYMBOLS: Record<Outcome, string> = {
+  passed: "✓",
+  time: "T",
+  limit: "L",
+  early: "!",
+  handicap: "H",
+  cut: "C",
+  "near miss": "≈",
+  other: "✕",
+  "left out": "–",
+  "not graded": "?",
+};
+
+export const outcomeOf = ({ loss, passed }: Trial, losses: Loss[]): Outcome =>
+  losses.find(({ title }) => title === loss)?.kind ?? (passed ? "passed" : "not graded");
+
+export const lostIn = ({ losses }: Job, { title }: Loss): number =>
+  losses.find((own) => own.title === title)?.trials ?? 0;
+
+export interface TaskRow {
+  task: string;
+  /** One for each job. */
+  cells: { trials: Trial[]; score: string; rate: number | null }[];
+}
+
+/** A run outside Harbor has no task, and so a row of its own. */
+export function taskRows(jobs: Job[]): TaskRow[] {
+  const byTask = jobs.map(({ trials }) => groupBy(trials, ({ task, name }) => task ?? name));
+  const cellOf = (trials: Trial[] = []): TaskRow["cells"][number] => {
+    const graded = trials.filter(({ passed, counts }) => passed !== null && counts);
+    const passes = graded.filter(({ passed }) => passed).length;
+    return {
+      trials,
+      ...(graded.length > 0
+        ? { score: `${passes}/${graded.length}`, rate: passes / graded.length }
+        : { score: NO_VALUE, rate: null }),
+    };
+  };
+  const tasks = [...new Set(byTask.flatMap((own) => [...own.keys()]))].sort(byName);
+  return tasks.map((task) => ({ task, cells: byTask.map((own) => cellOf(own.get(task))) }));
+}

@@ -24,3 +24,6 @@ export const listed = (counts: Record<string, number>): string =>
   Object.entries(counts)
     .map(([name, count]) => `${count} ${name}`)
     .join(", ");
+
+/** Puts task-2 before task-10. */
+export const byName = new Intl.Collator("en", { numeric: true }).compare;

@@ -2,7 +2,6 @@
 
 import type { Interval, JobTotals, Skipped, Summary, TimeSpent, Trial } from "../../shapes/report.ts";
 import { groupBy, sumOf } from "../../util/groups.ts";
-import { NO_VALUE } from "./columns.ts";
 import { compact, counted, decimal, dollars, duration, grouped, listed, percent } from "./format.ts";
 
 /** A big job may have hundreds of trials with the same thing to say. */
@@ -26,7 +25,7 @@ export function passSentence({ trials, graded, leftOut, passed, passRate, ending
   return `${rate}${leftOut > 0 ? `; ${leftOut} left out` : ""}${ungraded > 0 ? `; ${ungraded} not graded` : ""}.`;
 }
 
-function boundsSentence({ passRateBounds }: Summary): string {
+export function boundsSentence({ passRateBounds }: Summary): string {
   if (!passRateBounds) return "";
   const [low, high] = passRateBounds.map(percent);
   return `Had those left out all failed, the pass rate would be ${low}; had they all passed, ${high}.`;
@@ -70,7 +69,7 @@ function totalsSentence({ totals }: Summary): string {
   const { tokens, seconds, secondsAtLeast, estimated, knownCost } = totals;
   if (tokens + seconds + knownCost === 0) return "";
   const parts = [
-    tokens > 0 && `${compact(tokens)} tokens`,
+    tokens > 0 && `${totals.trialsOfUnknownTokens > 0 ? "over " : ""}${compact(tokens)} tokens`,
     seconds > 0 && `${secondsAtLeast ? "over " : ""}${duration(seconds)}`,
     costWords(totals),
   ];
@@ -78,10 +77,12 @@ function totalsSentence({ totals }: Summary): string {
 }
 
 const assistedSentence = ({ passed, assistedPasses }: Summary): string =>
-  passed > 0 ? `Passes that needed a cut, retry or repair: ${assistedPasses} of ${passed}.` : "";
+  passed > 0 && assistedPasses !== null
+    ? `Passes that needed a cut, retry or repair: ${assistedPasses} of ${passed}.`
+    : "";
 
-function cutsSentence({ failuresByCuts: { noCut, cut, cutWithSigns } }: Summary): string {
-  if (cut + cutWithSigns === 0) return noCut > 0 ? "No failure had a cut." : "";
+function cutsSentence({ graded, passed, failuresByCuts: { noCut, cut, cutWithSigns } }: Summary): string {
+  if (cut + cutWithSigns === 0) return noCut > 0 && noCut === graded - passed ? "No failure had a cut." : "";
   return `Failures with no cut: ${noCut}; with a cut: ${cut}; with a cut and signs that the model missed what it removed: ${cutWithSigns}.`;
 }
 
@@ -104,20 +105,12 @@ function assumedWindowNotes(trials: Trial[]): string[] {
 /** What follows a job's pass rate. */
 export const figureSentences = (summary: Summary): string[] =>
   [
-    boundsSentence(summary),
     scoreSentence(summary),
     outOfTimeSentence(summary),
     totalsSentence(summary),
     assistedSentence(summary),
     cutsSentence(summary),
   ].filter(Boolean);
-
-/** One job's result on one task. */
-export function taskResult(summary: Summary | null): string {
-  if (!summary) return NO_VALUE;
-  if (summary.graded === 0) return listed(summary.endings);
-  return `${summary.passed}/${summary.graded}${summary.leftOut > 0 ? ` (${summary.leftOut} left out)` : ""}`;
-}
 
 /** What was left out in reading these trials, and what they only assumed. */
 export function readingNotes(trials: Trial[]): string[] {

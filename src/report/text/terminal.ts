@@ -2,14 +2,16 @@
 import stringWidth from "string-width";
 import type { Difference, Job, Report, Trial } from "../../shapes/report.ts";
 import { groupBy } from "../../util/groups.ts";
-import { COLUMNS } from "./columns.ts";
+import { COLUMNS, lostIn, outcomeOf, SYMBOLS, taskRows } from "./columns.ts";
 import { printable } from "./escape.ts";
 import { counted, grouped } from "./format.ts";
-import { figureSentences, namesOf, passSentence, readingNotes, replaySentence, taskResult } from "./sentences.ts";
+import { boundsSentence, figureSentences, namesOf, passSentence, readingNotes, replaySentence } from "./sentences.ts";
 import { detailsOf, worthTelling } from "./verdict.ts";
 
 /** More would push the pass rate off the screen; the page and the JSON have every cause. */
 const MAX_CAUSES = 10;
+/** A report on more trials has a row for each task instead. */
+const MAX_TRIAL_ROWS = 30;
 /** Of the tasks or settings on one line. */
 const MAX_ITEMS = 20;
 
@@ -30,36 +32,63 @@ export function table(rows: string[][], alignRight: boolean[] = []): string[] {
   );
 }
 
-function causes(trials: Trial[]): string[] {
-  const unfinished = trials.filter((trial) => trial.ending !== "finished");
+function causes(trials: Trial[], most: number): string[] {
+  const unfinished = trials.filter(
+    ({ ending, exception }) => ending !== "finished" && (ending !== "unknown" || exception),
+  );
   const groups = [...groupBy(unfinished, (trial) => `${trial.ending}: ${trial.cause}`)];
   const lines = groups
     .sort((a, b) => b[1].length - a[1].length)
     .map(([cause, group]) => `  ${namesOf(group)}: ${cause}`);
-  const rest = lines.length - MAX_CAUSES;
-  return rest > 0 ? [...lines.slice(0, MAX_CAUSES), `  and ${rest} more, in --html and --mode json`] : lines;
+  const rest = lines.length - most;
+  return rest > 0 ? [...lines.slice(0, most), `  and ${rest} more, in --html and --mode json`] : lines;
 }
 
-function jobLines({ name, agent, summary, rerun, trials }: Job): string[] {
+function trialLines(trials: Trial[]): string[] {
   const rows = trials.map((trial) => COLUMNS.map((column) => column.text(trial)));
   const alignRight = COLUMNS.map((column) => column.numeric);
+  return [...table([COLUMNS.map((column) => column.title), ...rows], alignRight), ""];
+}
+
+/** In short, only what spoiled trials is named: the groups speak for the rest. */
+function jobLines({ name, agent, summary, rerun, trials }: Job, isShort: boolean): string[] {
   return [
     agent && !name.includes(agent) ? `${name} (${agent})` : name,
     ...[replaySentence(summary)].filter(Boolean),
-    ...table([COLUMNS.map((column) => column.title), ...rows], alignRight),
-    "",
-    passSentence(summary),
-    ...causes(trials),
-    ...figureSentences(summary),
+    ...(isShort ? [] : trialLines(trials)),
+    `${passSentence(summary)} ${boundsSentence(summary)}`.trimEnd(),
+    ...(isShort
+      ? causes(
+          trials.filter(({ counts }) => !counts),
+          2,
+        )
+      : causes(trials, MAX_CAUSES)),
     ...(rerun ? [`To run those left out again: ${rerun}`] : []),
+    ...figureSentences(summary),
     ...readingNotes(trials),
   ];
 }
 
-function comparisonLines({ jobs, comparison }: Report): string[] {
-  if (comparison.length === 0) return [];
-  const rows = comparison.map((row) => [row.task, ...row.jobs.map(taskResult)]);
-  return table([["task", ...jobs.map((job) => job.name)], ...rows]);
+function taskLines({ jobs, losses }: Report): string[] {
+  const marks = (trials: Trial[]): string => trials.map((trial) => SYMBOLS[outcomeOf(trial, losses)]).join("");
+  const rows = taskRows(jobs).map(({ task, cells }) => [
+    task,
+    ...cells.flatMap(({ score, trials }) => [marks(trials), score]),
+  ]);
+  return table([["task", ...jobs.flatMap(({ name }) => [name, ""])], ...rows]);
+}
+
+function lossLines({ jobs, losses }: Report): string[] {
+  if (losses.length === 0) return [];
+  const rows = losses.map((loss) => [
+    `${SYMBOLS[loss.kind]} ${loss.title}`,
+    ...jobs.map((job) => grouped(lostIn(job, loss))),
+    loss.advice,
+  ]);
+  return table(
+    [["Where the points went", ...jobs.map(({ name }) => name), "try next"], ...rows],
+    [false, ...jobs.map(() => true)],
+  );
 }
 
 function differenceLines(difference: Difference): string[] {
@@ -71,10 +100,17 @@ function differenceLines(difference: Difference): string[] {
 }
 
 /** The verdicts come last, where a terminal leaves them in view. */
-export function reportSections(report: Report): string[][] {
+export function reportSections(report: Report, allTrials: boolean): string[][] {
+  const trials = report.jobs.flatMap((job) => job.trials);
+  const isShort = !allTrials && trials.length > MAX_TRIAL_ROWS && trials.some(({ task }) => task !== null);
   return [
-    ...report.jobs.map(jobLines),
-    comparisonLines(report),
+    isShort
+      ? [...taskLines(report), "--all-trials lists every trial."]
+      : report.comparison.length > 0
+        ? taskLines(report)
+        : [],
+    ...report.jobs.map((job) => jobLines(job, isShort)),
+    lossLines(report),
     report.warnings,
     ...worthTelling(report).map(differenceLines),
   ];

@@ -11,7 +11,7 @@ import type {
   TimeSpent,
 } from "../../shapes/report.ts";
 import { compact, counted, dollars, duration, grouped, percent, points } from "./format.ts";
-import { shareWords } from "./sentences.ts";
+import { TIME_WORDS } from "./sentences.ts";
 
 export interface Detail {
   label: string;
@@ -33,12 +33,12 @@ export function leftOutClause(jobs: Job[]): string {
   return counts.length > 0 ? `, with ${counts.join(" and ")} left out` : "";
 }
 
-export function timeWarningWords(...jobs: [Job, TimeSpent][]): string {
-  const sides = jobs.map(([{ name, summary }, shares]) => {
-    const { trials } = summary.outOfTime;
-    return `In ${name}, ${trials > 0 ? counted(trials, "trial") : "no trial"} ran out of time (${shareWords(shares)}).`;
-  });
-  return `The jobs spent their time very differently. ${sides.join(" ")} The load on the server or the machine may have decided this, so run both under the same load, with the same -n.`;
+export function timeWarningWords(part: keyof TimeSpent, ...jobs: [Job, TimeSpent][]): string {
+  const [a, b] = jobs.map(
+    ([{ name, summary }, shares]) =>
+      `${percent(shares[part] ?? 0)} in ${name} (${summary.outOfTime.trials || "none"} ran out)`,
+  );
+  return `The share of time spent ${TIME_WORDS[part]} differs much: ${a}, and ${b}. Load may have decided this, so run both with the same -n on an otherwise idle server.`;
 }
 
 export function verdictSentence(comparison: JobComparison, leftOut: string, firstTask = ""): string {
