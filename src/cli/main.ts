@@ -38,7 +38,7 @@ function refuseUnsupported({ flags, options }: CommandLine): void {
   if (flags.mode === "rpc") throw needsTerminal("RPC mode", "Use --mode json, or pi itself.");
   if (flags.resume) throw needsTerminal("The interactive --resume picker", "Use --continue or --session.");
   if (!flags.print && flags.mode !== "json" && isatty(0)) throw needsTerminal("Interactive mode", "Add --print.");
-  const forReport = (["html", "allTrials", "turns", "showRequest"] as const).find((name) => options[name]);
+  const forReport = (["html", "allTrials", "turns", "showRequest", "samples"] as const).find((name) => options[name]);
   if (forReport) throw new UsageError(`--${flagName(forReport)} goes with --report`);
   const forReplay = options.replayTurns !== undefined ? "turns" : options.replayInPlace && "in-place";
   if (forReplay && !options.replay) throw new UsageError(`--replay-${forReplay} goes with --replay`);
@@ -58,6 +58,7 @@ async function report({ flags, options, messages, files, extensionFlags }: Comma
     turns: options.turns,
     allTrials: options.allTrials,
     showRequest: options.showRequest,
+    forSamples: options,
     write: writeOut,
     progress: isatty(2) ? writeProgress : undefined,
   });
@@ -99,6 +100,8 @@ async function dispatch(argv: string[]): Promise<number> {
   applyAgentDir(flags["agent-dir"]);
   keepSecret(flags["api-key"], "--api-key");
   for (const warning of commandLine.warnings) warn(warning);
+  const forSamples = (options.summaries && "--summaries") || (options.minReward !== undefined && "--min-reward");
+  if (forSamples && !options.samples) throw new UsageError(`${forSamples} goes with --samples`);
   if (flags.offline) process.env.PI_OFFLINE = "1";
 
   // Harbor reads pi's version here and gates features on it, so the engine's comes first.

@@ -89,11 +89,16 @@ const SECONDS: ValueType<number> = {
   parse: (text) => numberMatching(/^(\d+\.?\d*|\.\d+)$/, text),
 };
 const DOLLARS: ValueType<number> = { ...SECONDS, label: "DOLLARS", expected: "a number of US dollars, 0 or more" };
-const PERCENT: ValueType<number> = {
-  label: "PERCENT",
+const NUMBER: ValueType<number> = {
+  label: "NUMBER",
   expected: "a number",
+  parse: (text) => numberMatching(/^-?(\d+\.?\d*|\.\d+)$/, text),
+};
+const PERCENT: ValueType<number> = {
+  ...NUMBER,
+  label: "PERCENT",
   parse: (text) => {
-    const percent = numberMatching(/^-?(\d+\.?\d*|\.\d+)$/, text);
+    const percent = NUMBER.parse(text);
     return percent === undefined ? undefined : Math.min(100, Math.max(1, percent));
   },
 };
@@ -124,10 +129,10 @@ const MODEL_API: ValueType<string> = {
   parse: (text) => MODEL_APIS.find((api) => api === text),
 };
 
-const countOr = <Word extends string>(word: Word, least: number): ValueType<number | Word | undefined> => ({
-  label: `N|${word}`,
-  expected: `${word} or a whole number, ${least} or more`,
-  parse: (text) => (text === word ? word : Number(text) >= least ? COUNT.parse(text) : undefined),
+const countOr = <const Word extends string>(words: Word[], least: number): ValueType<number | Word | undefined> => ({
+  label: ["N", ...words].join("|"),
+  expected: `${words.join(", ")} or a whole number, ${least} or more`,
+  parse: (text) => words.find((word) => word === text) ?? (Number(text) >= least ? COUNT.parse(text) : undefined),
 });
 
 const option = <T>(type: ValueType<T>, initial: NoInfer<T>, help: string): OwnOption<T> => ({
@@ -193,12 +198,24 @@ export const OWN_OPTIONS = {
   safeTools: option(SWITCH, true, "Use pi's tools as they are"),
   replay: option(PATH, "", "Run this session again, with its options and replies, in a fresh copy"),
   replayInPlace: option(SWITCH, false, "With --replay: run it even in the folder that it was recorded in"),
-  replayTurns: option(countOr("first-cut", 0), undefined, "With --replay: hand over to the live model after this turn"),
+  replayTurns: option(
+    countOr(["first-cut"], 0),
+    undefined,
+    "With --replay: hand over to the live model after this turn",
+  ),
+  rollout: option(PATH, "", "Add each reply's token ids and log-probabilities to this file"),
   report: option(SWITCH, false, "Explain the jobs, trials, transcripts or sessions given as arguments"),
   html: option(PATH, "", "With --report, also write a page"),
   allTrials: option(SWITCH, false, "With --report: give every trial a row, even in a large job"),
   turns: option(SWITCH, false, "With --report: tell one trial turn by turn, with its cuts and their signs"),
-  showRequest: option(countOr("all", 1), undefined, "With --report: print what the model was sent at this turn"),
+  showRequest: option(
+    countOr(["all", "stretches"], 1),
+    undefined,
+    "With --report: print what the model was sent at this turn",
+  ),
+  samples: option(PATH, "", "With --report: write the trials to this file as training data"),
+  minReward: option<number | undefined>(NUMBER, undefined, "With --samples: only trials with at least this reward"),
+  summaries: option(SWITCH, false, "With --samples: also the requests for summaries"),
 };
 
 export type Options = { readonly [Name in keyof typeof OWN_OPTIONS]: (typeof OWN_OPTIONS)[Name]["default"] };

@@ -30,6 +30,7 @@ export interface ParentRun {
 const NOT_INHERITED = [
   ...["deadline", "timeNotice", "maxTurns", "maxBudgetUsd", "maxTotalTokens", "finishCheck", "outputSchema"],
   ...["maxFinishTries", "outputLastMessage", "restartable", "progress", "exitZero", "updates", "stdin", "html"],
+  "rollout",
 ];
 
 const isInherited = (name: string): boolean => !NOT_INHERITED.includes(name) && !name.startsWith("replay");

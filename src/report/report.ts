@@ -1,5 +1,6 @@
 /** `--report`: find the runs, read each, then print the table and write the page. */
 
+import type { Options } from "../config/options.ts";
 import { keepSecretVariables } from "../keys/secrets.ts";
 import { drained } from "../output/streams.ts";
 import type { Report } from "../shapes/report.ts";
@@ -8,6 +9,7 @@ import { checkPagePath, writePage } from "./html.ts";
 import { findSources, nothingToRead, type Source } from "./read/find.ts";
 import { Story } from "./read/story.ts";
 import { type Reading, readTrial } from "./read/trial.ts";
+import type { Asked } from "./requests.ts";
 import { differences } from "./statistics/differences.ts";
 import { compare, groupIntoJobs } from "./statistics/jobs.ts";
 import { lossesOf } from "./statistics/losses.ts";
@@ -21,7 +23,8 @@ export interface ReportRequest {
   html: string | undefined;
   turns: boolean;
   allTrials: boolean;
-  showRequest: number | "all" | undefined;
+  showRequest: Asked | undefined;
+  forSamples: Pick<Options, "samples" | "minReward" | "summaries">;
   /** To stdout. */
   write: (text: string) => void;
   /** To stderr, where that is a terminal. */
@@ -84,7 +87,7 @@ async function tellTurns(source: Source, { json, write }: ReportRequest): Promis
   );
 }
 
-async function showRequests(source: Source, asked: number | "all", { json, write }: ReportRequest): Promise<void> {
+async function showRequests(source: Source, asked: Asked, { json, write }: ReportRequest): Promise<void> {
   const { shownRequests } = await import("./requests.ts");
   for await (const text of shownRequests(source, asked, json)) {
     write(text);
@@ -97,6 +100,12 @@ export async function runReport(request: ReportRequest): Promise<void> {
     throw new UsageError("--report needs a path: a Harbor job or trial folder, a transcript or a session file");
   }
   keepSecretVariables(process.env);
+  if (request.forSamples.samples) {
+    const other =
+      (request.html && "--html") || (request.turns && "--turns") || (request.showRequest && "--show-request");
+    if (other) throw new UsageError(`--samples cannot be combined with ${other}`);
+    return (await import("./samples.ts")).exportSamples(request.forSamples, request);
+  }
   if (request.showRequest) return showRequests(onlySource(request), request.showRequest, request);
   if (request.turns) return tellTurns(onlySource(request), request);
   if (request.html) checkPagePath(request.html);

@@ -26,6 +26,7 @@ import { crashed, type Ending } from "./ending.ts";
 import { keepHeapSmall } from "./heap.ts";
 import type { Meter } from "./meter.ts";
 import type { Replay } from "./replay/replay.ts";
+import type { Rollout } from "./rollout.ts";
 import type { Stop } from "./stop.ts";
 import { TimeNotice } from "./time-notice.ts";
 
@@ -42,6 +43,7 @@ export interface RunState {
   /** An extension's own session, which it may abort and go on with. */
   isChild?: boolean;
   replay?: Replay;
+  rollout?: Rollout;
   /** By model and server. */
   beliefs: Map<string, Beliefs>;
   assumedWindows: AssumedWindows;
@@ -85,6 +87,7 @@ export class Host {
     const setupLog = new SetupLog(turn, run.commandLine);
     this.setupLog = setupLog;
     const callLog = new CallLog(port, closed, run.replay?.admit.bind(run.replay, turn));
+    const rollout = run.isChild ? undefined : run.rollout;
     noteOwner(port, IS_CHILD_PROCESS || run.isChild === true);
 
     port.install({
@@ -95,7 +98,8 @@ export class Host {
         setupLog.begin();
         if (run.replay && !closed.aborted) await run.replay.beforeTransform(turn);
         return callModel(turn, {
-          options: callOptions,
+          options: rollout?.asking(callOptions) ?? callOptions,
+          firstReview: (result) => rollout?.review(result),
           onMeasured(measured) {
             setupLog.noteHooks(measured);
             run.replay?.afterTransform(turn, measured);
@@ -120,6 +124,7 @@ export class Host {
         run.meter.clock.observe(event);
         loops.observe(event);
         callLog.observe(event);
+        rollout?.observe(event);
         run.replay?.observe(turn, event);
       },
       adaptBuiltin(tool) {

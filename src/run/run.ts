@@ -121,6 +121,8 @@ class Run {
 
   private async converse(): Promise<Ending> {
     const { state, stop } = this;
+    if (state.options.rollout)
+      state.rollout = new (await import("./rollout.ts")).Rollout(state.options.rollout, stop, state.emit);
     this.engineVersion = await chooseEngine(this.commandLine);
     onFirstExtension(async () => {
       const { Children } = await import("./children/children.ts");

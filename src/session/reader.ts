@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { warn } from "../output/streams.ts";
-import type { FileEntry, SessionEntry } from "../shapes/types.ts";
+import type { FileEntry } from "../shapes/types.ts";
 import { MEGABYTE } from "../util/text.ts";
 
 /** Just under the longest string that V8 can hold, which is also where stock pi stops. */
@@ -11,6 +11,11 @@ const sizes = new WeakMap<FileEntry[], number>();
 
 /** How many bytes their file had when these entries were read; 0 for entries that came from none. */
 export const sizeWhenRead = (entries: FileEntry[]): number => sizes.get(entries) ?? 0;
+
+const mended = new WeakSet<FileEntry[]>();
+
+/** Whether entries that others followed were lost with damaged lines. */
+export const wasMended = (entries: FileEntry[]): boolean => mended.has(entries);
 
 export function parseEntry(line: string): FileEntry | undefined {
   try {
@@ -35,11 +40,15 @@ function* linesOf(bytes: Buffer): Generator<string> {
 }
 
 /** An entry whose parent was on a damaged line would cut off all history before it; it follows its neighbour instead. */
-function mendChain(entries: SessionEntry[]): void {
+function mendChain(file: FileEntry[]): void {
   const seen = new Set<string>();
   let previous: string | null = null;
-  for (const entry of entries) {
-    if (entry.parentId && !seen.has(entry.parentId)) entry.parentId = previous;
+  for (const entry of file) {
+    if (entry.type === "session") continue;
+    if (entry.parentId && !seen.has(entry.parentId)) {
+      entry.parentId = previous;
+      mended.add(file);
+    }
     seen.add(entry.id);
     previous = entry.id;
   }
@@ -71,7 +80,7 @@ export function readSessionFile(path: string): FileEntry[] {
     else damaged.push(lineNumber);
   }
   if (damaged.length > 0) warn(`skipped ${damaged.length} damaged line(s) of ${path}, the first at line ${damaged[0]}`);
-  mendChain(entries.filter((entry) => entry.type !== "session"));
+  mendChain(entries);
   sizes.set(entries, bytes.length);
   return entries;
 }

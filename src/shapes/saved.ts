@@ -1,6 +1,6 @@
 /** What a session keeps of its requests, besides the messages: enough to rebuild each, and to replay the run. */
 import type { ServerRules, WindowSource } from "./beliefs.ts";
-import type { Api, Context, Model, SessionEntry } from "./types.ts";
+import type { Api, AssistantMessage, Context, Message, Model, SessionEntry } from "./types.ts";
 
 /** A change to what the model sees of the history. */
 export const CUT_ENTRY = "context_cut";
@@ -56,6 +56,16 @@ export interface RunSettings {
   folder: SavedFolder;
 }
 
+/** A `SavedSummary`, for each request for a summary that was answered. */
+export const SUMMARY_ENTRY = "summary_request";
+
+export interface SavedSummary {
+  /** Undefined where the request is the live one up to its last reply, and then `added`. */
+  preamble: Required<Pick<Context, "systemPrompt" | "tools">> | undefined;
+  added: Message[];
+  reply: AssistantMessage;
+}
+
 export interface SavedSetup {
   settings: RunSettings;
   /** The latest prompt as it was given. Null where no template or extension changed it. */
@@ -63,7 +73,7 @@ export interface SavedSetup {
   /** Null where the session's own system messages hold them. */
   systemPrompt: string | null;
   tools: NonNullable<Context["tools"]> | null;
-  model: Pick<Model<Api>, "provider" | "id" | "api" | "input">;
+  model: Pick<Model<Api>, "provider" | "id" | "api" | "input" | "compat">;
   rules: Partial<ServerRules>;
   /** Null where nothing states it. */
   window: { value: number; source: WindowSource } | null;

@@ -2,6 +2,7 @@
 
 import type { CallOptions } from "../engine/port.ts";
 import { drained, isBackedUp } from "../output/streams.ts";
+import type { Failure } from "../server/failure.ts";
 import type { Attempt, AttemptResult } from "../shapes/attempt.ts";
 import type { GiveUp } from "../shapes/events.ts";
 import { abortedReply, blankReply, failedReply, finalEvent } from "../shapes/replies.ts";
@@ -28,6 +29,8 @@ export interface ModelCall {
   options: CallOptions;
   /** Sees what the transform made of the history, before each attempt. */
   onMeasured(measured: MeasuredRequest): void;
+  /** Judges an attempt before `review` does, where it has something to say. */
+  firstReview?(result: AttemptResult): Failure | "again" | undefined;
   /** Hears the outcome before pi does, which stops reading at the last event. */
   onEnd(end: CallEnd): void;
 }
@@ -53,7 +56,9 @@ async function* tryUntilWhole(turn: TurnParts, asked: ModelCall, remedies: Remed
     const result = yield* relay(port.send(sent.request, "turn", measured.tokens), signal);
     const { message, started } = result;
 
-    const verdict = review(turn, sent, result);
+    const first = asked.firstReview?.(result);
+    if (first === "again") continue;
+    const verdict = first ?? review(turn, sent, result);
     if (verdict.kind === "whole" || verdict.kind === "unfinished") remedies.answered(sent);
     if (verdict.kind === "whole") transform.demandNext(roomToDemand(sent, message));
     const takenAsItIs = verdict.kind === "unfinished" && options.maxNudges === 0 && message.stopReason !== "error";

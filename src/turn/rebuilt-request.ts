@@ -13,6 +13,7 @@ import { shapeRequest } from "./shape.ts";
 import { redoCuts, type SavedChange } from "./transform/cut-log.ts";
 
 export interface RebuiltRequest {
+  model: SavedSetup["model"];
   /** Null, like the tools, where the session does not hold it. */
   systemPrompt: string | null;
   tools: SavedSetup["tools"];
@@ -26,6 +27,8 @@ const UNSAVED: Record<SavedSetup["changedBy"][number], string> = {
   "payload-hook": "an extension's before_provider_request hook saw the request last, and may have changed it",
   "blocked-images": "the setting images.blockImages put a note in the place of each image",
 };
+
+export const HAS_PLACEHOLDERS = "the session has placeholders where the model was sent keys";
 
 const OWN_ENTRIES = [SETUP_ENTRY, ENGINE_ENTRY, CUT_ENTRY, PRUNE_ENTRY];
 
@@ -54,6 +57,23 @@ function lacksEdits(branch: SessionEntry[]): boolean {
   });
 }
 
+/** A clip is saved as counts of characters, and a placeholder is not as long as its key. */
+function clipsPlaceholders(branch: SessionEntry[]): boolean {
+  const ids = new Set(branch.flatMap((entry) => ("redacted" in entry ? entry.id : [])));
+  return branch.some((entry) => {
+    const change = savedData<SavedChange>(entry, CUT_ENTRY);
+    return change?.kind === "edits" && change.edits.some(({ id, clipped }) => clipped && ids.has(id));
+  });
+}
+
+/** In chat completions, thinking goes back in the field that its signature names, if the server takes that. */
+function withSentThinking(message: Message, { omittedFields = [] }: SavedSetup["rules"]): Message {
+  if (message.role !== "assistant" || message.api !== "openai-completions") return message;
+  const isSent = (field: string | undefined): boolean => Boolean(field && !omittedFields.includes(field));
+  const content = message.content.filter((block) => block.type !== "thinking" || isSent(block.thinkingSignature));
+  return { ...message, content };
+}
+
 /** `branch` ends just before the request, and `setup` is what had been saved by then. */
 export function rebuildRequest(
   reader: HistoryReader,
@@ -66,17 +86,25 @@ export function rebuildRequest(
   const converted = branch.some(isOurs)
     ? new Outgoing(reader.toLlm).convert(cutMessages(history))
     : reader.toLlm(history.messages);
-  const context: Context = { messages: converted };
-  const shaped = shapeRequest({ model: setup.model as Model<Api>, context, options: {} }, setup.rules ?? {}).context;
-  const messages = reader.fitTo(shaped.messages, setup.model).filter((message) => !isSystemUpdate(message));
+  const context: Context = { messages: converted, tools: tools ?? undefined };
+  const { model, rules = {} } = setup;
+  const shaped = shapeRequest({ model: model as Model<Api>, context, options: {} }, rules);
+  const messages = reader
+    .fitTo(shaped.context.messages, model)
+    .flatMap((message) => (isSystemUpdate(message) ? [] : withSentThinking(message, rules)));
+  // Earlier releases did not save `compat`.
+  const takesUpdates = !model.compat || Object(model.compat).supportsMidConvoSystemMessages;
   const missing = [
     systemPrompt === null && "the session does not hold the system prompt and the tools",
     !setup.changedBy && "the session does not say whether an extension or a repair changed the request",
     ...(setup.changedBy ?? []).map((name) => UNSAVED[name] ?? name),
     lacksEdits(branch) && "the session does not say all that its prunes removed, so some of that is shown whole",
-    converted.some(isSystemUpdate) &&
+    takesUpdates &&
+      converted.some(isSystemUpdate) &&
       "the system prompt or the tools changed in mid-session, and a model that takes such updates got them in their place",
-    branch.some((entry) => "redacted" in entry) && "the session has placeholders where the model was sent keys",
+    branch.some((entry) => "redacted" in entry) && HAS_PLACEHOLDERS,
+    clipsPlaceholders(branch) && "a text that held a key was clipped, and the place of the clip may be a little off",
   ];
-  return { systemPrompt, tools, messages, missing: missing.filter((words) => words !== false) };
+  const sent = { model: { ...model, compat: shaped.model.compat }, tools: tools && schemasOf(shaped.context) };
+  return { ...sent, systemPrompt, messages, missing: missing.filter((words) => typeof words === "string") };
 }

@@ -31,7 +31,7 @@ const wasChangedByHooks = ({ items, counted }: MeasuredRequest): boolean =>
   items.some(({ shown }, at) => shown !== counted[at + 1] && contentOf(shown) !== contentOf(counted[at + 1]));
 
 /** These say where a run's input and output go, and not what it does. */
-const PLUMBING = /^(engine|exitZero|modelApi|output.*|progress|replay.*|restartable|stdin|updates)$/;
+const PLUMBING = /^(engine|exitZero|modelApi|output.*|progress|replay.*|restartable|rollout|stdin|updates)$/;
 export const SAVED_FLAGS = /^(thinking|(append-)?system-prompt|no-(context-files|extensions|prompt-templates|skills))$/;
 /** An address, and what runs code or trusts files. */
 const UNSAVED = ["baseUrl", "finishCheck", "approve", "extension", "skill"];
@@ -141,7 +141,7 @@ export class SetupLog {
       "blocked-images": port.toLlm([AN_IMAGE])[0] !== AN_IMAGE,
     };
     return {
-      model: { provider: model.provider, id: model.id, api: model.api, input: model.input },
+      model: { provider: model.provider, id: model.id, api: model.api, input: model.input, compat: model.compat ?? {} },
       rules: beliefs.ruleValues,
       window: basis === "stated" ? { value, source } : null,
       replyLimit: beliefs.replyLimit,

@@ -21,9 +21,10 @@ from jobs import (
     write_task,
 )
 
-NOT_ABOUT_A_RUN = {"report", "html", "all-trials", "turns", "show-request"}
+NOT_ABOUT_A_RUN = {"report", "html", "all-trials", "turns", "show-request", "samples", "min-reward", "summaries"}
 # Harbor names the endpoint and its API with options of its own, from which the adapter writes a models.json.
-HARBORS_OWN = {"base-url", "model-api"}
+# Its name for --rollout is collect_rollout_details.
+HARBORS_OWN = {"base-url", "model-api", "rollout"}
 # A trial's environment is always fresh.
 ALWAYS_IN_A_REPLAY = {"replay-in-place"}
 # These need a path on the host, and have tests of their own.
@@ -133,7 +134,7 @@ def test_a_job_meets_its_conditions_and_leaves_its_answer_for_the_verifier(scrip
     assert (trial.reward, trial.error) == (1, None)
     assert [event["passed"] for event in trial.of("finish_condition")] == [False, False, True, True]
     assert trial.tokens == counted(server.requests())
-    assert trial.trajectory["steps"][0]["message"] == "Count."
+    assert trial.trajectory["steps"][1]["message"] == "Count."
 
 
 def test_the_highest_thinking_level_reaches_the_model(scripted, tmp_path):
@@ -159,7 +160,7 @@ def test_any_instruction_arrives_word_for_word(scripted, tmp_path):
     job = run_job("instructions", tmp_path, server)
 
     assert {text_of(request["body"]["messages"][1]) for request in server.requests()} == set(instructions.values())
-    assert {trial.task: trial.trajectory["steps"][0]["message"] for trial in job.trials} == instructions
+    assert {trial.task: trial.trajectory["steps"][1]["message"] for trial in job.trials} == instructions
 
 
 def test_steps_resume_one_session_with_their_own_totals_and_deadlines(scripted, tmp_path):

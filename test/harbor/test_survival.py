@@ -35,7 +35,7 @@ def cuts_in_valid_trajectory(trial, kind):
     assert validator.validate(trial.folder / "agent/trajectory.json"), validator.get_errors()
     totals = trial.trajectory["final_metrics"]
     assert tuple(totals[f"total_{name}_tokens"] for name in ("prompt", "cached", "completion")) == trial.tokens
-    system_steps = [step for step in trial.trajectory["steps"] if step["source"] == "system"]
+    system_steps = [step for step in trial.trajectory["steps"][1:] if step["source"] == "system"]
     return [step for step in system_steps if step["extra"]["context_management"]["type"] == kind]
 
 

@@ -4,6 +4,7 @@
 #   llama.cpp      llama/env/bin/llama-server
 #   ollama         ollama/bin/ollama
 #   litellm        litellm/env/bin/litellm
+#   trainer        llama/trainer/bin/python, with Hugging Face's datasets and transformers
 #   135M, granite  llama/135M.gguf, llama/granite.gguf
 set -euo pipefail
 
@@ -30,21 +31,23 @@ convert() {
   echo "$recipe" >"$model.recipe"
 }
 
-install_litellm() {
-  local venv=$root/.cache/litellm/env package="litellm[proxy]==1.108.22"
-  [[ -f $venv/.packages && $(<"$venv/.packages") == "$package" ]] && return
+install_in_venv() {
+  local venv=$1
+  shift
+  [[ -f $venv/.packages && $(<"$venv/.packages") == "$*" ]] && return
 
-  echo "Installing $package" >&2
+  echo "Installing $*" >&2
   python3 -m venv "$venv"
-  "$venv/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check "$package"
-  echo "$package" >"$venv/.packages"
+  "$venv/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check "$@"
+  echo "$*" >"$venv/.packages"
 }
 
 for part; do
   case $part in
     llama.cpp) bash "$root/scripts/conda.sh" "$cache/env" "llama.cpp=*=cpu*" ;;
     ollama) bash "$root/scripts/conda.sh" "$root/.cache/ollama" "ollama=0.24.*=cpu*" ;;
-    litellm) install_litellm ;;
+    litellm) install_in_venv "$root/.cache/litellm/env" "litellm[proxy]==1.108.22" ;;
+    trainer) install_in_venv "$cache/trainer" datasets==5.2.0 transformers==5.27.1 jinja2 ;;
     *) convert "$part" ;;
   esac
 done

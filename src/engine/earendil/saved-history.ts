@@ -3,7 +3,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { convertToLlm } from "earendil-dist/core/messages.js";
 import { buildSessionProjection } from "earendil-dist/core/session-manager.js";
 import type { HistoryReader } from "../sessions/saved-history.ts";
-import { editedEntries, Preambles, withoutOpening } from "./history.ts";
+import { editedEntries, Preambles, toTranscript, withoutOpening } from "./history.ts";
 
 export const reader: HistoryReader = {
   read(branch: SessionEntry[]) {
@@ -13,4 +13,10 @@ export const reader: HistoryReader = {
   },
   toLlm: convertToLlm,
   fitTo: transformMessages,
+  async toChat(context, model) {
+    const { convertMessages } = await import("@earendil-works/pi-ai/api/openai-completions");
+    // Of a model, it reads only what a session saves, and a switch that `compat` lacks is off.
+    type Args = Parameters<typeof convertMessages>;
+    return convertMessages(model as Args[0], toTranscript(context), { ...model.compat } as Args[2]);
+  },
 };

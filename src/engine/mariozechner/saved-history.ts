@@ -12,4 +12,10 @@ export const reader: HistoryReader = {
   }),
   toLlm: convertToLlm,
   fitTo: transformMessages,
+  async toChat(context, model) {
+    const { convertMessages } = await import("@mariozechner/pi-ai/openai-completions");
+    // Of a model, it reads only what a session saves, and a switch that `compat` lacks is off.
+    type Args = Parameters<typeof convertMessages>;
+    return convertMessages(model as Args[0], context as Args[1], { ...model.compat } as Args[2]);
+  },
 };

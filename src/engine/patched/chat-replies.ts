@@ -94,6 +94,13 @@ function mendCacheCounts(usage: ChatUsage): void {
   if (inCache > prompt) usage.prompt_tokens = prompt + inCache;
 }
 
+let watcher: ((chunk: object, reply: object) => void) | undefined;
+
+/** Shows every later chunk to `watch`, with the reply that it belongs to. */
+export function watchChunks(watch: typeof watcher): void {
+  watcher = watch;
+}
+
 /** `kept` names the fields of a message that this pi sends back by itself. */
 export async function* read<Chunk extends { choices?: Choice[]; usage?: ChatUsage | null } | null>(
   chunks: AsyncIterable<Chunk>,
@@ -108,6 +115,7 @@ export async function* read<Chunk extends { choices?: Choice[]; usage?: ChatUsag
   let trueReason: string | undefined;
 
   for await (const chunk of chunks) {
+    if (chunk) watcher?.(chunk, reply);
     const { delta, native_finish_reason: native } = chunk?.choices?.[0] ?? {};
     if (native && !ORDINARY_REASON.test(native)) trueReason ??= native;
     if (delta) {

@@ -15,6 +15,8 @@ export interface HistoryReader {
   toLlm(messages: AgentMessage[]): Message[];
   /** What every provider does first: it answers calls that have no result, and drops what the model cannot take. */
   fitTo(messages: Message[], model: SavedSetup["model"]): Message[];
+  /** The `messages` of a request for a chat completion. */
+  toChat(context: Context, model: SavedSetup["model"]): Promise<object[]>;
 }
 
 /** `isNewer` is for a session with entries that only the newer pi reads. */

@@ -5,8 +5,16 @@ import { restoreEdit, type SavedEdit, saveEdit } from "../../context/saved-edits
 import type { EnginePort } from "../../engine/port.ts";
 import { warn } from "../../output/streams.ts";
 import { PRUNE_ENTRY } from "../../shapes/events.ts";
-import { CUT_ENTRY, type RunStart, START_ENTRY, savedData } from "../../shapes/saved.ts";
-import type { AgentMessage, SessionEntry } from "../../shapes/types.ts";
+import { hasFailed } from "../../shapes/replies.ts";
+import {
+  CUT_ENTRY,
+  type RunStart,
+  type SavedSummary,
+  START_ENTRY,
+  SUMMARY_ENTRY,
+  savedData,
+} from "../../shapes/saved.ts";
+import type { AgentMessage, AssistantMessage, Context, SessionEntry } from "../../shapes/types.ts";
 import { promptTokensOf } from "../../shapes/usage.ts";
 import { messageOf } from "../../util/errors.ts";
 import { type ElidedFiles, holdsPart } from "./elided-files.ts";
@@ -78,6 +86,19 @@ export function redoCuts(
     else if (source) leftOut = true;
   }
   return { edits, leftOut };
+}
+
+/** A request on top of the live one is saved from the last reply on, since the session has all before that. */
+export function saveSummary(
+  port: EnginePort,
+  { systemPrompt = "", tools = [], messages }: Context,
+  reply: AssistantMessage,
+): void {
+  const last = port.history.messages.findLast((message) => message.role === "assistant" && !hasFailed(message));
+  const lastAt = messages.findLastIndex(({ role, timestamp }) => role === "assistant" && timestamp === last?.timestamp);
+  const preamble = lastAt < 0 ? { systemPrompt, tools } : undefined;
+  const saved: SavedSummary = { preamble, added: messages.slice(lastAt + 1), reply };
+  port.recordEntry(SUMMARY_ENTRY, saved);
 }
 
 export class CutLog {

@@ -20,6 +20,7 @@ import { shapeRequest } from "../shape.ts";
 import { endsInCall } from "../text-call.ts";
 import { judge, lacksFinish, toolNames, type Unfinished } from "../verdict.ts";
 import type { CompactionSlot } from "./compaction-slot.ts";
+import { saveSummary } from "./cut-log.ts";
 import { onTopOfLiveRequest, type SummaryJob } from "./live-summary.ts";
 
 export interface SummaryOutcome {
@@ -199,6 +200,7 @@ export class Summariser {
       if (isPolicyRefusal(verdict)) state.refusal = error;
       retries.end(isWritten ? undefined : error);
       const flaw = verdict.kind === "unfinished" ? verdict : undefined;
+      if (verdict.kind === "whole") saveSummary(this.port, request.context, result.message);
       if (isWritten) return { reply: result.message, flaw, maxTokens };
       throw verdict.kind === "overflow" ? new TooLarge(error) : new Error(error);
     }

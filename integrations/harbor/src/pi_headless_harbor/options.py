@@ -110,6 +110,10 @@ class PiHeadlessOptions(PiOptions, RunnerOptions):
     session_id_headers: Annotated[Names, AfterValidator(validate_session_id_headers)] | None = _option(
         "Headers that get the trial's id, in place of X-Session-ID; [] sends none."
     )
+    trajectory_config: Annotated[dict[Literal["linear_history"], bool], BeforeValidator(_parsed)] | None = _option(
+        'With {"linear_history": true}, each stretch between two cuts is a trajectory of its own.'
+    )
+    collect_rollout_details: bool | None = _option("Collect token ids and log-probabilities from vLLM or SGLang.")
     node_binary: HostFile | None = _option("A Node 20.3+ executable to upload, built for the image.")
     bundle: HostFile | None = _option("A pi-headless.cjs to upload in place of the package's own.")
 
