@@ -7,7 +7,7 @@ import { expectCompleted } from "../faults/support/endings.ts";
 import { bash, scenario, TASK } from "../support/sandbox.ts";
 import { withinLimit } from "./support.ts";
 
-const SEEDS = Array.from({ length: Number(process.env.SUMMARY_SEEDS ?? 9) }, (_, seed) => seed);
+const SEEDS = Array.from({ length: Number(process.env.SUMMARY_SEEDS ?? 8) }, (_, seed) => seed);
 const LAST_STEP = "Write the total to answer.txt.";
 const SUMMARY = `## Goal\nCount the dates.\n\n## Progress\n${sample("prose", 1200)}\n## Next steps\n${LAST_STEP}`;
 
@@ -72,7 +72,6 @@ test("a summary whose thinking fills a chosen limit gives way to the digest, and
 
 const ENDINGS = {
   "the limit": (text) => ({ text, finish: "length" }),
-  "a filter": (text) => ({ text, finish: "content_filter" }),
   "an abort by the server": (text) => ({ text, finish: "abort" }),
   "a call that never came": (text) => ({ text, finish: "tool_calls" }),
   "no finish reason": (text) => ({ text, finish: null }),

@@ -110,11 +110,28 @@ test("a file that cannot be written ends the run before any request", async () =
 test("the option adds two fields to a request and nothing else, and a replayed reply gets no line", async () => {
   const box = await withTokens({ script: [bash("echo one"), { text: "Done." }, { text: "Done too." }] });
   await box.run();
-  const run = await box.run([...ROLLOUT, "--replay", box.sessionFiles()[0], "--replay-turns", "1"]);
+  const run = await box.run([
+    ...ROLLOUT,
+    "--replay",
+    box.sessionFiles()[0],
+    "--replay-turns",
+    "1",
+    "--replay-in-place",
+  ]);
 
   const [, plain, asking] = box.server.requests.map(({ body }) => body);
   expect(Object.keys(plain).join()).not.toMatch(/logprobs|return_/);
   expect(asking).toEqual({ ...plain, logprobs: true, return_token_ids: true });
   expect(run.settled.outcome).toBe("completed");
   expect(turnsIn(box.read("rollout.jsonl")).map(({ prompt }) => prompt)).toEqual([box.server.sent[2].prompt]);
+});
+
+test("a replay does not add to the recorded run's file", async () => {
+  const box = await withTokens({ script: [bash("echo one"), { text: "Done." }, { text: "Done too." }] });
+  await box.run([...ROLLOUT, TASK]);
+  const recorded = box.read("rollout.jsonl");
+  const run = await box.run(["--replay", box.sessionFiles()[0], "--replay-turns", "1", "--replay-in-place"]);
+
+  expect(run.settled.outcome).toBe("completed");
+  expect(box.read("rollout.jsonl")).toBe(recorded);
 });

@@ -134,7 +134,7 @@ test("a replayed reply, and one whose arguments are a guess, are context and no 
   const script = [bash("echo one"), { text: "Done." }, call("bash", '{"command": "echo tw'), bash("echo three")];
   const box = await scenario({ script });
   await box.run();
-  await box.run(["--replay", box.sessionFiles()[0], "--replay-turns", "1"]);
+  await box.run(["--replay", box.sessionFiles()[0], "--replay-turns", "1", "--replay-in-place"]);
 
   const { lines } = await exported(box, box.sessionFiles()[1]);
   const weights = lines.map(({ messages }) => messages.flatMap(({ weight }) => weight ?? []));

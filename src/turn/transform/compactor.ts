@@ -104,7 +104,9 @@ export class Compactor {
           mostTokens: room - ofText(record),
           replacedTokens: Math.max(replacedTokens, room),
         });
-    if (error && !signal.aborted) warn(`${this.slot.noteError(error)}; using a digest`);
+    const problem = error && !signal.aborted && this.slot.noteError(error);
+    // After a refusal the run ends, and says why.
+    if (problem && !request.state.refusal) warn(`${problem}; using a digest`);
     if (isCut) warn(`${this.slot.noteError("the summary was cut off")}; it is marked as such, and backed by a digest`);
 
     const digestTokens = Math.max(SHORTEST_DIGEST, Math.min(cut.summaryRoom, replacedTokens / 2, LONGEST_DIGEST));
