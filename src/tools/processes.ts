@@ -3,6 +3,7 @@
  * left behind. Any of them may end while it is being read.
  */
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { taskEnvironment } from "../config/task-environment.ts";
 
 export interface Process {
   pid: number;
@@ -154,8 +155,14 @@ export function listeningPorts(pid: number): number[] {
     .map(({ port }) => port);
 }
 
-/** Variables that a shell, or pi, sets anew for a command. */
-const SET_ANEW = /^(_|PWD|OLDPWD|SHLVL|PATH)=/;
+/** Variables that a shell, pi or the bash tool sets anew for a command. */
+const SET_ANEW = /^(_|PWD|OLDPWD|SHLVL|PATH|EDITOR|VISUAL)=/;
+
+/** What every command has had of our environment. An extension may have changed or removed the rest since the start. */
+function inheritedByCommands(): string[] {
+  const now = new Set(Object.entries(taskEnvironment()).map(([name, value]) => `${name}=${value}`));
+  return environmentOf(process.pid).filter((entry) => now.has(entry) && !SET_ANEW.test(entry));
+}
 
 /**
  * A daemon has left its command's session, and been adopted by one of our ancestors. What still ties it to this run
@@ -167,7 +174,7 @@ function hasDaemon(processes: Process[]): boolean {
   if (!self) return false;
   const ancestors = new Set([1]);
   for (let each = byId.get(self.parent); each; each = byId.get(each.parent)) ancestors.add(each.pid);
-  const inherited = environmentOf(self.pid).filter((entry) => !SET_ANEW.test(entry));
+  const inherited = inheritedByCommands();
   return processes.some(({ pid, parent, session, started }) => {
     if (started <= self.started || session === self.session || !ancestors.has(parent)) return false;
     const environment = new Set(environmentOf(pid));

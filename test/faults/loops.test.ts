@@ -166,7 +166,9 @@ describe("it is no loop", () => {
     const script = [bash(start), awaitJob, ...times(12, () => READ), endJob, ...times(12, () => READ)];
     const box = await scenario({ script });
     box.write("job.sh", "echo $$ > job.pid; exec sleep 300");
-    const run = await box.run([...STRICT, ...args, TASK]);
+    // Commands get neither of these variables as the runner did.
+    const extension = box.extension("delete process.env.REMOVED;");
+    const run = await box.run([...extension, ...STRICT, ...args, TASK], { env: { EDITOR: "vi", REMOVED: "1" } });
     await pidIn(box, "job.pid");
 
     expectLimit(run, "max_repeats");
