@@ -33,7 +33,7 @@ export const helpText = (extensionFlags: ExtensionFlag[]): string =>
     "       pi-headless install|remove|update|list [SOURCE]\n",
     section("Options shared with pi:", Object.entries<PiFlag>(PI_FLAGS).map(piRow)),
     section(
-      "Options of pi-headless. Each is also a variable, such as PI_HEADLESS_MAX_TURNS; 0 turns a number off:",
+      "Options of pi-headless. Each can also be set as a variable, such as PI_HEADLESS_MAX_TURNS. A limit of 0 is off:",
       Object.entries<OwnOption<unknown>>(OWN_OPTIONS).map(ownRow),
     ),
     section("Options of the loaded extensions:", extensionFlags.map(extensionRow)),

@@ -49,7 +49,7 @@ function refuseUnsupported({ flags, options }: CommandLine): void {
 
 async function report({ flags, options, messages, files, extensionFlags }: CommandLine): Promise<void> {
   const [unknown] = extensionFlags.keys();
-  if (unknown !== undefined) throw new UsageError(`Unknown option: --${unknown}`);
+  if (unknown !== undefined) throw new UsageError(`Unknown option: --${unknown}. --help lists the options`);
   const { runReport } = await import("../report/report.ts");
   await runReport({
     paths: [...messages, ...files.map((file) => `@${file}`)],

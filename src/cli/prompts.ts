@@ -13,7 +13,9 @@ const INPUT_LIMIT = 32 * MEGABYTE;
 const STDIN_NOTICE_MS = 1000;
 
 const tooLarge = (source: string): UsageError =>
-  new UsageError(`${source} is over the limit of ${INPUT_LIMIT / MEGABYTE} MB`);
+  new UsageError(
+    `${source} is over the limit of ${INPUT_LIMIT / MEGABYTE} MB; put it in a file that the model can read in parts`,
+  );
 
 async function readText(stream: Readable, source: string): Promise<string> {
   const chunks: Buffer[] = [];
@@ -70,6 +72,7 @@ export async function readPrompts(
     { text, images: images.length > 0 ? images : undefined, source },
     ...laterMessages.map((text) => ({ text })),
   ];
-  if (prompts.some((prompt) => prompt.text.trim() === "")) throw new UsageError("The prompt is empty");
+  if (prompts.some((prompt) => prompt.text.trim() === ""))
+    throw new UsageError("The prompt is empty: give it some text");
   return prompts;
 }

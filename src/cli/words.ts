@@ -89,7 +89,7 @@ export function sortWords(argv: string[]): Words {
       const spelling = table.get(FLAG_ALIASES[flag] ?? flag);
       if (spelling) words.known.push(`--${spelling.name}`, valueFor(flag, spelling, attached));
       else if (flag.startsWith("--")) words.extensionFlags.set(flag.slice(2), attached ?? takeBareWord() ?? true);
-      else throw new UsageError(`Unknown option: ${word}`);
+      else throw new UsageError(`Unknown option: ${word}. --help lists the options`);
       // Front matter right after --print is a prompt to pi.
       if (spelling?.name === "print" && rest[0]?.startsWith("---")) words.messages.push(...rest.splice(0, 1));
     }

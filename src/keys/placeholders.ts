@@ -162,7 +162,8 @@ function modelAt(entries: FileEntry[], position: number): string | undefined {
 }
 
 const WARNINGS: Record<Withheld["why"], string> = {
-  "unknown key": "the session held keys that this run does not have, so the model gets placeholders",
+  "unknown key":
+    "the session held keys that this run does not have, so the model gets placeholders; set them again if it needs them",
   "other server":
     "the session held keys that this server was never sent, so the model gets placeholders; " +
     "resume with the earlier server if it needs them",

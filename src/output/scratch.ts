@@ -17,7 +17,7 @@ function create(): string | undefined {
       return mkdtempSync(join(parent, "pi-"));
     } catch {}
   }
-  warn("no temporary folder is writable, so long output and elided text are not kept in files");
+  warn("no temporary folder is writable, so long output and pruned text are not kept in files; set TMPDIR");
   return undefined;
 }
 

@@ -78,7 +78,9 @@ function noticeOf(event: RunEvent): string | undefined {
     case "auto_retry_start":
       return `retry ${event.attempt} in ${event.delayMs / 1000} s: ${event.errorMessage}`;
     case "finish_condition":
-      return event.passed ? undefined : `not finished, by the ${event.condition}: ${lastChars(event.output, 300)}`;
+      return event.passed
+        ? undefined
+        : `the ${event.condition} failed, so the task is not done: ${lastChars(event.output, 300)}`;
     case "intervention":
       return event.kind === "service" ? undefined : event.message;
     case "child_event": {

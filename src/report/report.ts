@@ -70,7 +70,7 @@ function onlySource({ paths, html, turns, showRequest }: ReportRequest): Source 
   const [source, another] = paths.flatMap((path) => findSources(path, []));
   if (!source) throw nothingToRead(paths.join(" "), undefined);
   if (another)
-    throw new UsageError(printable(`${flag} looks into one trial, session or transcript, such as ${source.path}`));
+    throw new UsageError(printable(`${flag} takes only one trial, session or transcript, such as ${source.path}`));
   return source;
 }
 

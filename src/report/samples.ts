@@ -106,7 +106,8 @@ async function samplesOf(source: Source, trial: Trial, summaries: boolean): Prom
 
 function sourcesIn(paths: string[], file: string): Source[] {
   const warnings: string[] = [];
-  if (readHeader(file)) throw new UsageError(`--samples would overwrite ${file}, which is a session or a transcript`);
+  if (readHeader(file))
+    throw new UsageError(`--samples would overwrite ${file}, which is a session or a transcript. Name a new file`);
   const sources = paths.flatMap((given) => {
     const found = findSources(given, warnings).filter(({ path }) => path !== resolve(file));
     if (found.length === 0) throw nothingToRead(given, undefined);

@@ -37,7 +37,9 @@ export const sentPartOf = (message: Message): Message =>
 export async function openSession(path: string): Promise<Session> {
   const file = readSessionFile(path);
   if (file.some(({ type }) => (type as string) === "agent_start")) {
-    throw new UsageError(`requests are rebuilt from a session file, and ${path} is a transcript`);
+    throw new UsageError(
+      `requests are rebuilt from a session file, and ${path} is a transcript. Give the run's session`,
+    );
   }
   const reader = await loadHistoryReader(readSessionFacts(path)?.isNewer ?? false);
   return { entries: withoutHeader(file), reader, hasLostEntries: wasMended(file) };

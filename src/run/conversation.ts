@@ -112,7 +112,7 @@ export class Conversation {
     if (await (seconds > 0 ? within(toTimerMs(seconds), disposed) : disposed)) return;
     if (!this.engine.hasExtensions()) return;
     const when = hurried.aborted ? "in the moment that this stop allows" : `after ${seconds} s`;
-    warn(`an extension's session_shutdown handler has not ended ${when}, and is left`);
+    warn(`an extension's session_shutdown handler has not ended ${when}, so the run exits without it`);
   }
 
   /** As in pi, there is none where anything follows the model's last reply. */

@@ -27,7 +27,9 @@ test.each([
   const run = await box.run(["--approve", ...box.extension(TOOLBOX), ...args, TASK]);
 
   expect(toolNames(lastRequest(box))).toEqual(offered);
-  expect(run.stderr).toBe(unmatched.map((entry) => `pi-headless: warning: ${entry} matches no tool\n`).join(""));
+  expect(run.stderr).toBe(
+    unmatched.map((entry) => `pi-headless: warning: ${entry} matches no tool, so it has no effect\n`).join(""),
+  );
 });
 
 test("an extension cannot switch an excluded tool on, and one that it switched off stays off", async () => {

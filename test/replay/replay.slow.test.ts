@@ -158,8 +158,8 @@ test("what is no session, and a prompt that is not the recorded one, are refused
 
   const cases = [
     [["--replay", "nowhere.jsonl"], "nowhere.jsonl does not exist"],
-    [["--replay", box.write("notes.txt", "hello\n")], "notes.txt is none"],
-    [["--replay", box.work], "is none"],
+    [["--replay", box.write("notes.txt", "hello\n")], "notes.txt is not one"],
+    [["--replay", box.work], "is not one"],
     [["--replay", transcript], "is a transcript"],
     [["--replay", box.write("empty.jsonl", box.entries()[0])], "holds no reply"],
     [

@@ -128,7 +128,7 @@ test("--turns names the verifier's failed tests, keeps a log's text as text, and
   expect((await box.exec(["--report", "job/a__2", "--turns"])).stdout).toContain("last lines:\n  1c1\n  < 42\n");
   expect(await box.exec(["--report", "job", "--turns"])).toMatchObject({
     code: 1,
-    lastError: expect.stringMatching(/--turns looks into one trial.*a__1$/),
+    lastError: expect.stringMatching(/--turns takes only one trial.*a__1$/),
   });
 });
 

@@ -36,7 +36,7 @@ test("groups are ranked by size, but those that nothing can be done about come l
     "H A reply was cut off     2  Raise --ak max_tokens.",
     "L Stopped by max_turns    1  Raise --ak max_turns.",
     "✕ No cause stands out     4  Read the trial with --turns.",
-    "– Left out                5  Mend the cause, and run them again.",
+    "– Left out                5  Fix the cause, and run them again.",
   ]);
 });
 

@@ -25,7 +25,7 @@ function unlistedModel(borrowed: Model<Api>, { file }: Models): Model<Api> {
   const model = { ...borrowed, ...declared, cost: { ...NO_PRICE, ...cost } } as Model<Api>;
   warn(
     `${model.provider}/${model.id} is not a model that pi knows; assuming a window of ${model.contextWindow} tokens ` +
-      `and replies of up to ${model.maxTokens}${cost ? "" : "; its cost is unknown, and counts as 0"}`,
+      `and replies of up to ${model.maxTokens}${cost ? "" : "; its cost is unknown, and counts as 0"}. Describe it in models.json`,
   );
   return compat ? ({ ...model, compat: { ...model.compat, ...compat } } as Model<Api>) : model;
 }

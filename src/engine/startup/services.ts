@@ -42,7 +42,8 @@ function warnOfShadowedFlags({ resourceLoader }: Services): void {
   const ours = [...Object.keys(PI_FLAGS), ...Object.keys(OWN_OPTIONS).map(flagName)];
   for (const { path, flags } of resourceLoader.getExtensions().extensions) {
     for (const name of flags.keys()) {
-      if (ours.includes(name)) warn(`--${name} is an option of pi-headless, so it never reaches the extension ${path}`);
+      if (ours.includes(name))
+        warn(`--${name} is an option of pi-headless, so it never reaches the extension ${path}; rename it there`);
     }
   }
 }

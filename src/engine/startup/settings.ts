@@ -78,8 +78,8 @@ function unusedIn(settings: Settings, scope: Scope): [name: string, value: unkno
     ["httpIdleTimeoutMs", settings.httpIdleTimeoutMs, "use --stall-timeout"],
     ["retry.maxAgentDelayMs", retry?.maxAgentDelayMs, "waits level off at 15 times retry.baseDelayMs"],
     ["retry.provider.maxRetries", retry?.provider?.maxRetries || undefined, "use retry.maxRetries or --retry-budget"],
-    ["httpProxy", inProject.httpProxy, "it counts only in the agent folder"],
-    ["defaultProjectTrust", inProject.defaultProjectTrust, "it counts only in the agent folder"],
+    ["httpProxy", inProject.httpProxy, "move it to the agent folder's settings.json"],
+    ["defaultProjectTrust", inProject.defaultProjectTrust, "move it to the agent folder's settings.json"],
   ];
 }
 

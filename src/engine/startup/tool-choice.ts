@@ -44,7 +44,8 @@ function warnOfUnmatched(flags: PiFlags, settings: Settings[], known: string[]):
   };
   for (const [source, entries = []] of Object.entries(sources)) {
     for (const entry of entries) {
-      if (!known.some((name) => matches(entry, name))) warn(`"${entry}" in ${source} matches no tool`);
+      if (!known.some((name) => matches(entry, name)))
+        warn(`"${entry}" in ${source} matches no tool, so it has no effect`);
     }
   }
   const fromMcp = known.filter(isFromMcp);

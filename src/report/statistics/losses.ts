@@ -34,7 +34,7 @@ const lostAReply = ({ cutOffReplies, interventions, ending }: Trial): boolean =>
 const LOOK = "Read the trial with --turns.";
 
 const GROUPS: Group[] = [
-  group("left out", "Left out", "Mend the cause, and run them again.", isLeftOut),
+  group("left out", "Left out", "Fix the cause, and run them again.", isLeftOut),
   group(
     "handicap",
     "An image was withheld",
@@ -73,7 +73,7 @@ const GROUPS: Group[] = [
   group(
     "near miss",
     "All tests but one passed",
-    "Hold its assertion against the last turns, with --turns.",
+    "Compare its assertion with the last turns, with --turns.",
     ({ tests }) => tests?.failed === 1 && tests.passed,
   ),
   group("other", "No cause stands out", LOOK, () => true),

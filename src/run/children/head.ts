@@ -175,7 +175,8 @@ export class Head implements Family {
     try {
       if (this.folder) write(this.folder);
     } catch (error) {
-      if (Object(error).code !== "ENOENT") warn(`extensions may be unable to start pi: ${messageOf(error)}`);
+      if (Object(error).code !== "ENOENT")
+        warn(`the temporary folder cannot be written, so extensions may be unable to start pi: ${messageOf(error)}`);
     }
   }
 }

@@ -24,7 +24,9 @@ export class Journal<Entry> {
     try {
       appendFileSync(this.file, `\n${json}\n`);
     } catch (error) {
-      warn(`${this.path} cannot be written, so children's totals and budgets are not kept: ${messageOf(error)}`);
+      warn(
+        `${this.path} cannot be written, so the totals and budgets leave out what subagents use: ${messageOf(error)}`,
+      );
     }
   }
 

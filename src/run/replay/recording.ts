@@ -75,7 +75,7 @@ function isWhole(entry: SessionEntry): boolean {
 
 function entriesIn(path: string): FileEntry[] {
   if (!existsSync(path)) throw refusal(path, "does not exist");
-  if (!readHeader(path)) throw refusal(path, "is none");
+  if (!readHeader(path)) throw refusal(path, "is not one");
   try {
     return readSessionFile(path);
   } catch (error) {

@@ -55,7 +55,9 @@ function warnOfGaps({ flags, options }: CommandLine, turns: RecordedTurn[], last
   const missing = new Set(all.flatMap((settings) => settings?.leftOut.filter(lacks) ?? []));
   if (missing.size === 0) return;
   const names = [...missing].map((name) => `--${flagName(name)}`).join(", ");
-  warn(`--replay does not take ${names} from a session; the recorded effects stand in, unless you give that again`);
+  warn(
+    `--replay does not take ${names} from a session, and uses the recorded effects instead; give it again to run it`,
+  );
 }
 
 /** `count` turns are to be played. The settings are those of the turn at which that ends. */
