@@ -20,7 +20,7 @@ const SLOW = [
 
 /** Tests that start no engine, or choose their own, and so run once. Every other file runs on both engines. */
 const ONCE = [
-  "test/{package,report,support,transport}/**",
+  "test/{docs,package,report,support,transport}/**",
   "test/engine/{casts,choice,contract,new-pi.slow,projection}.test.ts",
   "test/context/{properties,properties.slow,readings,token-estimator}.test.ts",
   "test/server/overflow.test.ts",

@@ -7,12 +7,10 @@ from pathlib import Path
 
 import pytest
 from jobs import ADAPTER, BUILT, NEWER_PI, OLDER_PI, TASKS, counted, harbor, run_job, write_task
+from solvers import NOTE, NOTE_INSTRUCTION
 
 from pi_headless_harbor.options import PiHeadlessOptions
 from pi_headless_harbor.replay import recorded_engine
-
-INSTRUCTION = "The note can be read once. Read it, look through the pages, and write its code to /app/code."
-NOTE = "RUN seq 1000 1400 >note && echo The code is 7731. >>note\n"
 
 
 def report(*args):
@@ -23,7 +21,7 @@ def report(*args):
 @pytest.mark.parametrize("engine", [OLDER_PI, NEWER_PI])
 def test_signs_and_replays_tell_a_pruned_note_from_a_careless_model(scripted, tmp_path, engine):
     server = scripted()
-    task = write_task(tmp_path, INSTRUCTION, "grep -qx 7731 /app/code", build=NOTE)
+    task = write_task(tmp_path, NOTE_INSTRUCTION, "grep -qx 7731 /app/code", build=NOTE)
 
     def run(name, model, **options):
         endpoint = ("--base-url", f"{server.url}/v1", "--api-format", "openai_chat_completions")

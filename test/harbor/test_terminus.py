@@ -2,13 +2,11 @@
 
 import json
 import shlex
-import shutil
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from jobs import BUILT, DONE, JOBS, KEY, NODE, Server, Trial, bash, counted, harbor, report_on, run_job, write_task
+from terminus import terminus_model
 
 
 def report(*args):
@@ -22,37 +20,6 @@ def run_printed(command, *flags):
     assert done.returncode == 0, done.stdout
 
 
-class TerminusModel(BaseHTTPRequestHandler):
-    """Scripted. Terminus 2 asks for whole replies, in a JSON of its own, which model.ts does not speak."""
-
-    def do_POST(self):
-        prompt = self.rfile.read(int(self.headers["content-length"])).decode()
-        requests = self.server.requests
-        is_long = "Think hard" in prompt and not any(request["isLong"] for request in requests)
-        reply = {
-            "analysis": "Let me see. " * (600 if is_long else 1),
-            "plan": "Make the file.",
-            "commands": [{"keystrokes": "touch /app/made; echo made-$((6*7))\n", "duration": 1}],
-            "task_complete": True,
-        }
-        text = json.dumps(reply)
-        size, cached, output = len(prompt) // 4, len(prompt) // 12, len(text) // 4
-        requests.append({"promptTokens": size, "cachedTokens": cached, "completionTokens": output, "isLong": is_long})
-        usage = {"prompt_tokens": size, "completion_tokens": output, "total_tokens": size + output}
-        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
-        body = {
-            "id": "1",
-            "object": "chat.completion",
-            "model": "scripted",
-            "choices": [choice],
-            "usage": {**usage, "prompt_tokens_details": {"cached_tokens": cached}},
-        }
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-
 @pytest.fixture(scope="module")
 def tasks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tasks")
@@ -63,10 +30,7 @@ def tasks(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def terminus(tasks):
-    assert shutil.which("tmux"), "Terminus 2 needs tmux, which the trial borrows from this machine"
-    with ThreadingHTTPServer(("127.0.0.1", 0), TerminusModel) as model:
-        model.requests = []
-        threading.Thread(target=model.serve_forever, daemon=True).start()
+    with terminus_model() as model:
         # It summarises with 8,000 tokens left, and then goes on in a second file.
         limits = {"max_input_tokens": 10_000, "max_output_tokens": 4000}
         job = run_job(
@@ -78,7 +42,6 @@ def terminus(tasks):
             model_info=json.dumps(limits),
             trajectory_config=json.dumps({"linear_history": True}),
         )
-        model.shutdown()
     assert job.rewards == [1, 0], job.trials
     return job, model.requests
 

@@ -1,4 +1,4 @@
-/** 95% intervals for pass rates and their differences. docs/report.md names the methods. */
+/** 95% intervals for pass rates and their differences. docs/internals/statistics.md names the methods. */
 import type { Interval } from "../../shapes/report.ts";
 import { meanOf, sumOf } from "../../util/groups.ts";
 
