@@ -20,7 +20,8 @@ const MANUAL = filesIn("README.md", "CONTRIBUTING.md", "docs/**/*.md");
 const SOURCE = filesIn("{bin,src,patches,integrations/harbor/src}/**").map(read).join("\n");
 
 /** Of npm, vitest, vLLM and the benchmark, and one that stands for any. */
-const FLAGS_OF_OTHERS = "--install-links --project --enable-auto-tool-choice --tool-call-parser --tables --baseline --flag";
+const FLAGS_OF_OTHERS =
+  "--install-links --project --enable-auto-tool-choice --tool-call-parser --tables --baseline --flag";
 /** Of Harbor and SkyRL, and a placeholder. */
 const NAMES_OF_OTHERS =
   "base_url prompt_template_path skip_install GOOGLE_API_KEY api_base llm_kwargs ContextLengthExceededError MODEL_HOST";

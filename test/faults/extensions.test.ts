@@ -1,12 +1,13 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { sample } from "../../scripts/scripted/samples.ts";
 import { bash, byEngine, call, scenario, TASK } from "../support/sandbox.ts";
 import { expectCompleted, expectLimit, expectSettled, expectSignalled, toldIn } from "./support/endings.ts";
 import { hasLine, until } from "./support/processes.ts";
 
 test("timers and servers that an extension leaves do not keep the process alive, or cut its output short", async () => {
-  const answer = "word ".repeat(40_000);
+  const answer = sample("prose", 200_000);
   const box = await scenario({ script: [{ text: answer }] });
   const extension = box.extension(`
     setInterval(() => {}, 1000);

@@ -96,7 +96,9 @@ test("the system prompt is saved once, with no key, and a failed last request is
   await box.run([...args, "--continue", "Again."], env);
 
   const saved = box.read(box.sessionFiles()[0]);
-  expect(saved.split("Rule one.")).toHaveLength(2);
+  expect(saved.match(/coding assistant/g)).toHaveLength(1);
+  // In the system prompt, and as the option that a replay takes.
+  expect(saved.match(/Rule one\./g)).toHaveLength(2);
   expect(saved).not.toContain(key);
   const { stdout } = await box.exec(["--report", box.sessions, "--show-request", "3"]);
   expect(stdout).toMatch(/^The request of turn 3, to scripted\/model\nNote: the session has placeholders/);
