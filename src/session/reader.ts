@@ -39,6 +39,27 @@ function* linesOf(bytes: Buffer): Generator<string> {
   }
 }
 
+/** A writer that was killed in mid-line may have been followed by one that did not start a new line. */
+function entryAtEndOf(line: string): FileEntry | undefined {
+  for (const { index } of line.matchAll(/\{"type":"/g)) {
+    const entry = parseEntry(line.slice(index));
+    if (entry && "parentId" in entry) return entry;
+  }
+  return undefined;
+}
+
+/** A strict server refuses a result whose call was on a damaged line, and with it the whole history. */
+function withoutStrayResults(entries: FileEntry[]): FileEntry[] {
+  const calls = new Set<string>();
+  return entries.filter((entry) => {
+    const message = entry.type === "message" ? entry.message : undefined;
+    if (message?.role === "assistant") {
+      for (const block of message.content) if (block.type === "toolCall") calls.add(block.id);
+    }
+    return message?.role !== "toolResult" || calls.has(message.toolCallId);
+  });
+}
+
 /** An entry whose parent was on a damaged line would cut off all history before it; it follows its neighbour instead. */
 function mendChain(file: FileEntry[]): void {
   const seen = new Set<string>();
@@ -63,7 +84,7 @@ export function readSessionFile(path: string): FileEntry[] {
     throw new Error(`The session ${path} is over the limit of ${SESSION_LIMIT / MEGABYTE} MB`);
 
   const bytes = readFileSync(path);
-  const entries: FileEntry[] = [];
+  let entries: FileEntry[] = [];
   const damaged: number[] = [];
   let lineNumber = 0;
   for (const line of linesOf(bytes)) {
@@ -76,10 +97,14 @@ export function readSessionFile(path: string): FileEntry[] {
         : `has a damaged header on line ${lineNumber}`;
       throw new Error(`The session ${path} ${problem}; it was left as it is`);
     }
-    if (entry) entries.push(entry);
-    else damaged.push(lineNumber);
+    if (!entry) damaged.push(lineNumber);
+    const whole = entry ?? entryAtEndOf(line);
+    if (whole) entries.push(whole);
   }
-  if (damaged.length > 0) warn(`skipped ${damaged.length} damaged line(s) of ${path}, the first at line ${damaged[0]}`);
+  if (damaged.length > 0) {
+    warn(`skipped ${damaged.length} damaged line(s) of ${path}, the first at line ${damaged[0]}; the rest is used`);
+    entries = withoutStrayResults(entries);
+  }
   mendChain(entries);
   sizes.set(entries, bytes.length);
   return entries;

@@ -31,6 +31,14 @@ describe("the history is whole after --continue, twice", () => {
     "no last newline": (text) => text.trimEnd(),
     "zeros from a power cut": (text) => text + "\0".repeat(512),
     "a damaged line in the middle": (text) => text.replace(/^.*"toolCall".*$/m, (line) => line.slice(0, 40)),
+    "a damaged call after a whole one": (text) =>
+      text.replace(/^.*"role":"toolResult".*$/m, (line) => {
+        const { id, parentId, ...entry } = JSON.parse(line);
+        const first = { ...entry, id: "first", parentId };
+        const second = { ...entry, id, parentId: "lost", message: { ...entry.message, toolCallId: "lost" } };
+        return `${JSON.stringify(first)}\n{"type":"message","id":"lost"\n${JSON.stringify(second)}`;
+      }),
+    "the task on the end of a torn line": (text) => text.replace(/^.*"role":"user".*$/m, '{"type":"message","id":"0a$&'),
     "a BOM, CRLF and blank lines": (text) => `\uFEFF${text.replaceAll("\n", "\r\n\r\n")}`,
   };
 
