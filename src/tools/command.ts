@@ -9,7 +9,7 @@ import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import { Tail } from "../output/command-log.ts";
 import { toTimerMs, within } from "../util/async.ts";
 import { type OutputPipe, OutputPipes } from "./output-pipe.ts";
-import { hasProcessFrom, kill } from "./processes.ts";
+import { hasProcessFrom, killCommand } from "./processes.ts";
 import { relayToLog } from "./relay.ts";
 import { portsOf, running } from "./running.ts";
 
@@ -155,7 +155,7 @@ async function follow(child: ChildProcess, pipes: Readable[], command: Command):
 
   if (state === "left-running") child.unref();
   else {
-    if (state !== "exited") kill(-pid);
+    if (state !== "exited") killCommand(pid);
     await lastOutput(closed, () => writes);
   }
   for (const pipe of pipes) pipe.off("data", onData);

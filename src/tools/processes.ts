@@ -9,6 +9,7 @@ export interface Process {
   pid: number;
   name: string;
   parent: number;
+  group: number;
   session: number;
   /** In clock ticks since the machine started. */
   started: number;
@@ -40,8 +41,9 @@ export function readAbout(pid: number | string, file: string): string {
   }
 }
 
-/** Without zombies, which a container's first process may never reap. */
+/** Without zombies, which a container's first process may never reap. Empty without /proc. */
 export function listProcesses(): Process[] {
+  if (!canListProcesses()) return [];
   return readdirSync("/proc").flatMap((entry) => {
     const [, name = "", rest] = (/^\d+$/.test(entry) && /\((.*)\) (.*)/s.exec(readAbout(entry, "stat"))) || [];
     if (!rest || rest.startsWith("Z")) return [];
@@ -49,8 +51,15 @@ export function listProcesses(): Process[] {
     // Numbered as in proc_pid_stat(5), where the state is the third.
     const field = (number: number): number => Number(fields[number - 3]);
     const ignoresInterrupts = (field(33) & SIGINT_AND_SIGQUIT) === SIGINT_AND_SIGQUIT;
-    return { pid: Number(entry), name, parent: field(4), session: field(6), started: field(22), ignoresInterrupts };
+    const family = { parent: field(4), group: field(5), session: field(6) };
+    return { pid: Number(entry), name, ...family, started: field(22), ignoresInterrupts };
   });
+}
+
+/** Kills a shell's whole session. Its own group is not enough: `timeout` and `set -m` make others. */
+export function killCommand(shellPid: number): void {
+  kill(-shellPid);
+  for (const { session, group } of listProcesses()) if (session === shellPid) kill(-group);
 }
 
 /** The `NAME=value` entries that it was started with. */
@@ -103,7 +112,7 @@ function isBackground(child: Process, parent: Process, command: string): boolean
 
 /** The shell and all below it, except background jobs. Empty without /proc. */
 export function foregroundOf(shellPid: number, command: string): number[] {
-  const processes = canListProcesses() ? listProcesses() : [];
+  const processes = listProcesses();
   const found = processes.filter(({ pid }) => pid === shellPid);
   for (const parent of found) {
     found.push(...processes.filter((child) => child.parent === parent.pid && !isBackground(child, parent, command)));

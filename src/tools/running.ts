@@ -1,6 +1,6 @@
 /** The commands that have not exited, and how each is stopped. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { canListProcesses, foregroundOf, kill, listeningPorts, listProcesses } from "./processes.ts";
+import { canListProcesses, foregroundOf, kill, killCommand, listeningPorts, listProcesses } from "./processes.ts";
 
 export interface LeftCommand {
   pid: number;
@@ -49,7 +49,7 @@ export async function stopCommandsLeftRunning(): Promise<LeftCommand[]> {
 
 /** For the end of the run: kills every command but the services, and does not wait. */
 export function stopCommands(): void {
-  for (const [pid, left] of running) if (!left) kill(-pid);
+  for (const [pid, left] of running) if (!left) killCommand(pid);
   for (const left of commandsLeftRunning()) killForeground(left);
   running.clear();
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { bash, call, scenario, TASK } from "../support/sandbox.ts";
 import { expectCompleted, expectSignalled, interventions } from "./support/endings.ts";
-import { hasLine, isRunning, makeReadOnly, pidIn, unprivileged, until, watchMemory } from "./support/processes.ts";
+import { hasLine, isRunning, makeReadOnly, pidIn, preloading, unprivileged, until, watchMemory } from "./support/processes.ts";
 
 const MB = 1024 * 1024;
 
@@ -213,6 +213,17 @@ describe("the model's own timeout", () => {
     expect(run.results).toEqual([{ isError: true, text: "begun\n\n\nCommand timed out after 1 seconds" }]);
     await until(() => !isRunning(child));
   });
+
+  test("kills what `timeout` has put in a group of its own, but not a daemon", async () => {
+    const job = (name) => `sh -c 'echo $$ > ${name}.pid; exec sleep 300'`;
+    const command = `setsid ${job("daemon")} > /dev/null 2>&1 & timeout 300 ${job("child")}; echo after`;
+    const box = await scenario({ script: [bash(command, { timeout: 3 })] });
+    await box.run();
+    const [child, daemon] = [await pidIn(box, "child.pid"), await pidIn(box, "daemon.pid")];
+
+    await until(() => !isRunning(child));
+    expect(isRunning(daemon)).toBe(true);
+  });
 });
 
 describe("a command's result", () => {
@@ -335,6 +346,16 @@ describe("a machine in a bad state", () => {
 
     expectCompleted(run);
     expect(run.results).toEqual(CARRIED_ON);
+  });
+
+  test("a log that cannot be saved is not offered as the full output", async () => {
+    const box = await scenario({ script: LONG_OUTPUT });
+    const fullDisk = `const fs = require("node:fs"), { appendFileSync } = fs;
+      fs.appendFileSync = (path, ...rest) => appendFileSync(/\\.log$/.test(path) ? "/dev/full" : path, ...rest);`;
+    const run = await box.run([TASK], preloading(box, fullDisk));
+
+    expect(run.results).toEqual(CARRIED_ON);
+    expect(run.results[0].text).toMatch(/not save.*ENOSPC[^/]*$/);
   });
 
   test("no mkfifo", async () => {

@@ -1,4 +1,10 @@
-export { OutputLog } from "../../../output/command-log.ts";
+import { OutputLog } from "../../../output/command-log.ts";
+
+export { OutputLog };
+
+/** pi would name the file as the full output even when the disk took none of it. */
+export const placeOf = (log: OutputLog | undefined): string | undefined =>
+  log?.error ? `(not saved: ${log.error})` : log?.path;
 
 /** pi drops a line that is over the limit when a newline follows it, which can leave nothing to show. */
 export function withLongLastLine(snapshot: string, tail: string, maxBytes: number): string {
