@@ -32,8 +32,11 @@ export async function patientFetch(input: RequestInfo | URL, init?: RequestInit)
   const proxies = namesAnyProxy() ? await import("./proxy.ts") : undefined;
   // Called again for each redirect, whose address may have another route.
   function dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
-    const proxy = proxies && proxyFor(new URL(String(options.origin)));
-    return (proxy ? proxies.agentOf(proxy) : nodeAgent()).dispatch({ ...options, ...NO_TIMEOUTS }, handler);
+    const target = new URL(String(options.origin));
+    const proxy = proxies && proxyFor(target);
+    // Some small proxies forward only a connection's first request, and leave the next unanswered.
+    const reuse = proxy && target.protocol === "http:" ? { reset: true } : {};
+    return (proxy ? proxies.agentOf(proxy) : nodeAgent()).dispatch({ ...options, ...NO_TIMEOUTS, ...reuse }, handler);
   }
   const body = init?.body instanceof EncodedBody ? { body: Buffer.concat(init.body.pieces).toString() } : {};
   const withDispatcher = { dispatcher: { dispatch }, ...init, ...body };

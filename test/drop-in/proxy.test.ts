@@ -4,14 +4,16 @@ import { expect, onTestFinished, test } from "vitest";
 import { modelsFor } from "../../scripts/scripted/server.ts";
 import { bedrock } from "../providers/apis/bedrock.ts";
 import { forward, tcpServer } from "../server/sockets.ts";
-import { sandbox, scenario, TASK } from "../support/sandbox.ts";
+import { bash, sandbox, scenario, TASK } from "../support/sandbox.ts";
 
 /** A proxy that forwards plain requests and refuses to tunnel, as Squid does for any port but 443. */
 async function proxyTo(server) {
-  const seen = { targets: new Set(), sent: "" };
+  const seen = { targets: new Set(), sent: "", requests: 0, sockets: new Set() };
   const proxy = createServer((incoming, response) => {
     const { host, pathname } = new URL(incoming.url);
     seen.targets.add(host);
+    seen.sockets.add(incoming.socket);
+    seen.requests++;
     seen.sent += `${incoming.method} ${pathname}\n`;
     incoming.on("data", (bytes) => {
       seen.sent += bytes;
@@ -35,6 +37,15 @@ test.each(["HTTP_PROXY", "http_proxy"])("requests go through the proxy that %s n
   expect([...proxy.seen.targets]).toEqual([new URL(box.server.url).host]);
   expect(proxy.seen.sent).toContain(TASK);
   expect(proxy.seen.sent.match(/GET \//g) ?? []).toHaveLength(box.server.pagesAsked.length);
+});
+
+test("each forwarded request has a connection of its own, since some proxies answer only the first", async () => {
+  const box = await scenario({ script: [bash("true"), bash("true")] });
+  const { url, seen } = await proxyTo(box.server);
+  await box.run([TASK], { env: { http_proxy: url } });
+
+  expect(box.server.requests).toHaveLength(3);
+  expect(seen.sockets.size).toBe(seen.requests);
 });
 
 test("an https server is reached through a tunnel, so that the proxy sees no key", async () => {

@@ -4,7 +4,16 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { bash, call, scenario, TASK } from "../support/sandbox.ts";
 import { expectCompleted, expectSignalled, interventions } from "./support/endings.ts";
-import { hasLine, isRunning, makeReadOnly, pidIn, preloading, unprivileged, until, watchMemory } from "./support/processes.ts";
+import {
+  hasLine,
+  isRunning,
+  makeReadOnly,
+  pidIn,
+  preloading,
+  unprivileged,
+  until,
+  watchMemory,
+} from "./support/processes.ts";
 
 const MB = 1024 * 1024;
 

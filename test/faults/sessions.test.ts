@@ -38,7 +38,8 @@ describe("the history is whole after --continue, twice", () => {
         const second = { ...entry, id, parentId: "lost", message: { ...entry.message, toolCallId: "lost" } };
         return `${JSON.stringify(first)}\n{"type":"message","id":"lost"\n${JSON.stringify(second)}`;
       }),
-    "the task on the end of a torn line": (text) => text.replace(/^.*"role":"user".*$/m, '{"type":"message","id":"0a$&'),
+    "the task on the end of a torn line": (text) =>
+      text.replace(/^.*"role":"user".*$/m, '{"type":"message","id":"0a$&'),
     "a BOM, CRLF and blank lines": (text) => `\uFEFF${text.replaceAll("\n", "\r\n\r\n")}`,
   };
 
