@@ -14,7 +14,7 @@ export interface CallGuard {
 export const NOT_RUN = "This call was not run";
 
 const INCOMPLETE_CALL =
-  `${NOT_RUN}: its arguments were cut off or are not valid JSON. ` +
+  `${NOT_RUN}: its arguments were cut off or are not a valid JSON object. ` +
   "Send it again in full; if it was long, do the work in several smaller calls.";
 
 /** Does not quote the marker, since the model imitates what it is shown. */
