@@ -224,7 +224,8 @@ export interface PiTools {
     { operations: Writing & { mkdir(path: string): Promise<void> } }
   >;
   createFindToolDefinition: ToolFactory<unknown>;
-  createGrepToolDefinition: ToolFactory<unknown>;
+  /** `skipsUnreadable` is from search-output.patch. */
+  createGrepToolDefinition: ToolFactory<unknown, { operations?: undefined; skipsUnreadable?: boolean }>;
   createLsToolDefinition: ToolFactory<unknown, { operations: Listing }>;
   getShellConfig(shellPath?: string): { shell: string; args: string[] };
   imageTypeOf(path: string): Promise<string | null>;

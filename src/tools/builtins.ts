@@ -67,7 +67,7 @@ function inPlace(tool: { execute: unknown }): Execute {
 
 function safeGrep(path: string, { pi }: ToolSettings): Execute {
   refuseSpecialFile(path);
-  return inPlace(pi.createGrepToolDefinition(path));
+  return inPlace(pi.createGrepToolDefinition(path, { skipsUnreadable: true }));
 }
 
 const safeFind = (path: string, { pi }: ToolSettings): Execute => inPlace(pi.createFindToolDefinition(path));

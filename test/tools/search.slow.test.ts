@@ -1,8 +1,9 @@
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { NODE as NODE_24 } from "../../bench/runners.ts";
 import { likeStockPi } from "../drop-in/oracle.ts";
+import { unprivileged } from "../faults/support/processes.ts";
 import { scenario, TASK } from "../support/sandbox.ts";
 import { EVERY_TOOL, told, use, WITH_SEARCH } from "./support.ts";
 
@@ -103,6 +104,19 @@ test("a limit is reported only when it cut something, and a nested repository ha
     [use("ls", { path: "one", limit: 0 }), ["a"]],
     [find("*.log", { path: "outer" }), ["inner/kept.log"]],
   ]);
+});
+
+test("a file that cannot be read costs no other match, and is named", async () => {
+  const box = await withFiles("a.txt", "locked.txt");
+  box.calls.push(grep(), grep({ pattern: "miss" }), grep({ pattern: "(" }));
+  chmodSync(join(box.work, "locked.txt"), 0);
+  const options = { ...unprivileged(box), env: WITH_SEARCH, uncached: true };
+  await box.run([...EVERY_TOOL, TASK], options);
+
+  const note = /\n\n\[1 path\(s\) could not be searched\. .*locked\.txt: Permission denied.*\]$/;
+  const [found, none, broken] = told(box).map((text) => text.replace(note, " + note"));
+  expect([found, none]).toEqual(["a.txt:1: hit + note", "No matches found + note"]);
+  expect(broken).toMatch(/^rg: regex parse error/);
 });
 
 test("ordinary searches are as in stock pi", async () => {

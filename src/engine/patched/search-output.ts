@@ -13,3 +13,12 @@ export function lineReader(input: Readable): EventEmitter & { close(): void } {
   });
   return Object.assign(reader, { close: () => void reader.removeAllListeners() });
 }
+
+const SHOWN_PATHS = 3;
+
+/** ripgrep exits as after a failure if it could not read one path, though it has searched the rest. */
+export function unreadNotice(code: number | null, stderr: string): string | undefined {
+  const lines = stderr.trim().split("\n");
+  if (code !== 2 || !lines.every((line) => /\(os error \d+\)$/.test(line))) return undefined;
+  return `${lines.length} path(s) could not be searched. ${lines.slice(0, SHOWN_PATHS).join("; ")}`;
+}
