@@ -1,5 +1,6 @@
 /** Builds pi's session from a command line, as pi's own `main` does for print mode. */
 
+import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { type CommandLine, isWholeReplay } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
@@ -28,6 +29,12 @@ export function actAsPi(): void {
   process.env.PI_CODING_AGENT = "true";
   process.env.AI_AGENT = "pi";
   process.emitWarning = () => {};
+  try {
+    homedir();
+  } catch {
+    // With no HOME and no entry in /etc/passwd, every look for the home folder would throw. Docker chooses this too.
+    process.env.HOME = "/";
+  }
 }
 
 /** Through the variable, which extensions and the programs that they start read too. */

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, utimesSync } from "node:fs";
 import { constants, setPriority } from "node:os";
 import { join } from "node:path";
@@ -25,6 +26,14 @@ function expectConfigured(box, run) {
 }
 
 describe("the run has its settings", () => {
+  test.skipIf(process.getuid() !== 0)("with no HOME, as a user whom /etc/passwd does not know", async () => {
+    const box = await scenario({ script: [] });
+    execFileSync("chown", ["-R", "54321", box.root]);
+    const options = { env: { HOME: undefined }, spawn: { uid: 54321, gid: 54321 }, uncached: true };
+
+    expectCompleted(await box.run(["--agent-dir", box.agentDir, TASK], options));
+  });
+
   test("in a read-only HOME", async () => {
     const box = await configured();
     makeReadOnly(box.home);
