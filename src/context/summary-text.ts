@@ -1,4 +1,5 @@
 /** What a summary is asked to be, and what is done with the text that comes back. */
+import { LEADING_THINKING } from "../shapes/think-block.ts";
 import type { AgentMessage } from "../shapes/types.ts";
 import { fitSections, RECORD_HEADING } from "./digest.ts";
 import { clipText, type Sizer } from "./elide.ts";
@@ -36,8 +37,13 @@ export const summaryInstruction = (limit: string, focus: string | undefined): st
 export const CUT_NOTE =
   "[The summary above was cut off before its end, so it may lack the latest work and the next steps.]";
 
-/** Without a copy of the record that stood beside the previous summary, and without a last line that was cut off. */
-export function ownPartOf(reply: string, cutOff: boolean): string {
+/** Without thinking, a copy of the record that stood beside the previous summary, or a last line that was cut off. */
+export function ownPartOf(text: string, cutOff: boolean): string {
+  // Where the chat template opens the thinking, the text holds only its end.
+  const reply = (text.includes("<think>") ? text : text.replace(/^.*?\n<\/think>\n/s, "")).replace(
+    LEADING_THINKING,
+    "",
+  );
   const whole = cutOff && reply.includes("\n") ? reply.slice(0, reply.lastIndexOf("\n")) : reply;
   const sections = whole.split(/^(?=#{1,2} )/m);
   return sections
@@ -48,8 +54,9 @@ export function ownPartOf(reply: string, cutOff: boolean): string {
 
 const lettersOf = (text: string): string => text.replace(/[^\p{L}\p{N}]/gu, "");
 
-/** Headings, lines of the instruction and lines that are repeated say nothing. */
+/** Headings, lines of the instruction, repeated lines and a next turn of the quoted conversation say nothing. */
 export function hasSubstance(summary: string, instruction: string): boolean {
+  if (/^\[Assistant[a-z ]*\]:/.test(summary) && !HEADING.test(summary)) return false;
   const asked = lettersOf(instruction);
   const lines = new Set(summary.split("\n").flatMap((line) => (HEADING.test(line) ? [] : lettersOf(line))));
   const said = [...lines].filter((line) => !asked.includes(line)).join("");

@@ -1,4 +1,5 @@
 /** Finds a tool call that the server left as text. Such text is never run. */
+import { parseJson } from "../util/json.ts";
 
 /** How the common chat templates open a call. */
 const OPENERS = [
@@ -10,8 +11,10 @@ const OPENERS = [
   /\[TOOL_CALLS\]|\[TOOL_REQUEST\]|\bfunctools\[/,
   // Llama 3, Kimi, Granite, Gemma 4, LFM2, Command R
   /<\|(?:python_tag|tool_calls?(?:_section)?(?:_begin|_start)?|START_ACTION)\|?>/,
+  // Gemma 4 straight after its thinking, and Kimi K3
+  /(?<=^|\n|\|>)call:(?=[\w-]+\{)|<\|open\|>call tool=/,
   // DeepSeek
-  /<｜(?:tool▁calls?▁begin｜>|DSML｜)/,
+  /<｜+(?:tool▁calls?▁begin｜>|DSML｜+)/,
   // gpt-oss
   /\bto=functions\./,
 ];
@@ -61,14 +64,11 @@ export function endsInCall(text: string, tools: string[]): boolean {
   return opensCall(text, tools);
 }
 
+export const beforeCalls = (text: string): string => text.split(OPENER, 1)[0] as string;
+
 /** Whether the last call is in JSON that no parser could read. */
 export function endsInBrokenJson(text: string): boolean {
   const opener = [...text.matchAll(OPENER)].at(-1);
   const call = opener ? text.slice(opener.index + opener[0].length).trimStart() : "";
-  try {
-    if (call.startsWith("{")) JSON.parse(call.slice(0, call.lastIndexOf("}") + 1));
-    return false;
-  } catch {
-    return true;
-  }
+  return call.startsWith("{") && parseJson(call.slice(0, call.lastIndexOf("}") + 1)) === undefined;
 }

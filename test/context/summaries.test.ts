@@ -88,6 +88,26 @@ describe("a summary", () => {
     expect(result.summary).toContain("read 0.txt");
   });
 
+  const DSML = `<｜｜DSML｜｜invoke name="bash">\n<｜｜DSML｜｜parameter name="command">${sample("prose", 200)}</｜｜DSML｜｜parameter>`;
+
+  test.for([
+    ["digest", DSML],
+    ["summary", `${SCRIPTED_SUMMARY}\n${DSML}`],
+  ])("that ends in a call's markup needs substance before it: %s", async ([method, text]) => {
+    const [result] = resultsOf(await (await talking({ turns: 9, summary: () => ({ text }) })).run());
+
+    expect(result.details.method).toBe(method);
+  });
+
+  test("loses the thinking that a server left in its text, but not one that it quotes", () => {
+    const quoting = `${SCRIPTED_SUMMARY}\nThe template writes:\n<think>\n...\n</think>\nand then the answer.`;
+
+    for (const thought of ["<think>\n## Draft\nHm.\n</think>\n", "Hm.\n</think>\n\n"]) {
+      expect(ownPartOf(thought + SCRIPTED_SUMMARY, false)).toBe(SCRIPTED_SUMMARY);
+    }
+    expect(ownPartOf(quoting, false)).toBe(quoting);
+  });
+
   test("that is too long is shortened, and keeps its short sections whole", async () => {
     const text = `## Goal\nCount the dates.\n\n## Progress\n${sample("prose", 36_000)}\n## Next steps\nRead 7.txt.`;
     const box = await talking({ turns: 9, summary: () => ({ text }) });
@@ -104,6 +124,8 @@ describe("a summary", () => {
     ["## Goal\n\n## Progress\n(none)\n\n## Next steps\n(none)", false],
     ["I will now read the next file.", false],
     [instruction, false],
+    [`[Assistant thinking]: ${sample("prose", 200)}\n[Assistant tool calls]: bash(command="ls")`, false],
+    [`[Assistant]: ${SCRIPTED_SUMMARY.replace("#", "Here it is.\n#")}`, true],
     [`## Goal\n${"Do the task.\n".repeat(50)}`, false],
     ["## Progress\nFiles 0 to 6 are read; 41 dates so far.", true],
     ["## 进展\n已经读完前七个文件，目前一共找到四十一个日期。", true],

@@ -29,6 +29,8 @@ describe("a call that arrives as text", () => {
       '<minimax:tool_call>\n<invoke name="bash">\n<parameter name="command">ls</parameter>\n</invoke>\n</minimax:tool_call>',
     "gpt-oss": '<|channel|>commentary to=functions.bash <|constrain|>json<|message|>{"command": "ls"}',
     Gemma: '<|tool_call>call:bash{command:<|"|>ls<|"|>}<tool_call|>',
+    "Gemma without its opener": 'call:bash{command:<|"|>ls<|"|>}',
+    "Kimi K3": '<|open|>tools<|sep|><|open|>call tool="bash" index="0"<|sep|><|close|>call<|sep|><|close|>tools<|sep|>',
     "indented inside":
       "<tool_call>\n    <function=bash>\n    <parameter=command>cat <<E\n```sh\nls\n```\nE</parameter>\n    </function>\n</tool_call>",
   };
@@ -45,6 +47,7 @@ describe("a call that arrives as text", () => {
     "The parser looks for `<tool_call>` before bash runs (see parser.py)",
     "I fixed <tool_call> parsing for bash (see the tests)",
     `\`\`\`\n${QWEN}\n\`\`\`\nThe page is at <https://example.com>`,
+    "It now accepts the form call:bash{command}",
     '{"name": "Ada", "arguments": {"for": 3}}',
   ])("is not seen in an answer such as %j", (answer) => {
     expect(endsInCall(answer, ["bash"])).toBe(false);

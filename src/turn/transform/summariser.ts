@@ -17,7 +17,7 @@ import { messageOf } from "../../util/errors.ts";
 import { callsIn } from "../calls.ts";
 import { gainsFrom, LIMIT_RISE } from "../reply-limit.ts";
 import { shapeRequest } from "../shape.ts";
-import { endsInCall } from "../text-call.ts";
+import { beforeCalls, endsInCall } from "../text-call.ts";
 import { judge, lacksFinish, toolNames, type Unfinished } from "../verdict.ts";
 import type { CompactionSlot } from "./compaction-slot.ts";
 import { saveSummary } from "./cut-log.ts";
@@ -61,9 +61,6 @@ const LEAST_SAVING = 500;
 /** A reply this much longer than what it replaces has run away, and is no summary to shorten. */
 const MOST_GROWTH = 1.25;
 
-const callsTool = (reply: AssistantMessage, tools: string[] = []): boolean =>
-  callsIn(reply).length > 0 || endsInCall(contentText(reply.content), tools);
-
 const firstLimit = ({ request: { state, budget } }: SummaryJob): number =>
   Math.floor(Math.min(state.beliefs.replyLimit, budget.window * REPLY_SHARE.first));
 
@@ -72,10 +69,12 @@ const roomBeside = (maxTokens: number, { request: { budget } }: SummaryJob): num
   (Math.min(budget.ceiling, budget.window - maxTokens) - PROMPT_TOKENS) * SAFE_SHARE;
 
 /** The text to use, made to fit. Throws where the reply does not earn the history's place. */
-function accept({ reply, flaw, instruction }: Written, { request, mostTokens, replacedTokens }: SummaryJob): string {
+function accept({ reply, flaw, instruction }: Written, job: SummaryJob, tools: string[]): string {
+  const { request, mostTokens, replacedTokens } = job;
   const { ofText } = request.state.estimator;
   const text = ownPartOf(contentText(reply.content), flaw !== undefined);
-  if (callsTool(reply)) throw new Error("the summary was a tool call");
+  const isOnlyCall = endsInCall(text, tools) && !hasSubstance(beforeCalls(text), instruction);
+  if (callsIn(reply).length > 0 || isOnlyCall) throw new Error("the summary was a tool call");
   if (flaw && !flaw.keep) throw new Error(`the summary failed: ${flaw.message}`);
   if (!hasSubstance(text, instruction)) throw new Error("the summary had no substance");
   if (ofText(text) > MOST_GROWTH * replacedTokens)
@@ -106,7 +105,7 @@ export class Summariser {
     try {
       written = (await this.askInLiveRequest(job, usage)) ?? (await this.askInOwnRequest(job, usage));
       written = (await this.askWithMoreRoom(job, usage, written)) ?? written;
-      const text = accept(written, job);
+      const text = accept(written, job, this.port.setup.tools?.map(({ name }) => name) ?? []);
       this.nextRest = FIRST_REST;
       return { text, isCut: written.flaw !== undefined, usage };
     } catch (error) {
@@ -126,7 +125,9 @@ export class Summariser {
     if (live.cost > ownRequestCost - LEAST_SAVING) return undefined;
     try {
       const judged = await this.complete(job, usage, live.request);
-      this.heedsInstruction = !callsTool(judged.reply, toolNames(live.request));
+      const { reply } = judged;
+      this.heedsInstruction =
+        !callsIn(reply).length && !endsInCall(contentText(reply.content), toolNames(live.request));
       if (this.heedsInstruction) return { ...judged, instruction: live.instruction };
       warn("the model called a tool when it was asked for a summary; asking again without tools");
     } catch (error) {
