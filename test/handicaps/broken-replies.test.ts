@@ -99,6 +99,21 @@ describe("honest work is left alone", () => {
   });
 });
 
+test("a reply that makes one call without end is stuck, and one of many different or interleaved calls is not", () => {
+  const stuckAt = (deltaFor, blockOf = (at) => at) => {
+    const watch = new RepetitionWatch();
+    const isStuck = (_, at) =>
+      watch.isStuck({ type: "toolcall_delta", contentIndex: blockOf(at), delta: deltaFor(at) });
+    return Array.from({ length: 400 }).findIndex(isStuck);
+  };
+  const inTurn = (at) => at % 2;
+
+  expect(stuckAt(() => written("a"))).toBe(50);
+  expect(stuckAt((at) => written(inTurn(at)))).toBe(99);
+  expect(stuckAt((at) => written(at))).toBe(-1);
+  expect(stuckAt(() => "{", inTurn)).toBe(-1);
+});
+
 describe("a reply that repeats itself", () => {
   /** It never ends, so the run goes on only by hanging up. */
   const endless = (part) => ({ ...part, ending() {} });

@@ -3,7 +3,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { sse } from "../../scripts/scripted/chat.ts";
-import { bash, call } from "../support/sandbox.ts";
+import { sample } from "../../scripts/scripted/samples.ts";
+import { bash, call, ON_NEWER } from "../support/sandbox.ts";
 import { anthropic } from "./apis/anthropic.ts";
 import { mistral, openAiCompletions } from "./apis/chat.ts";
 import { gemini, vertex } from "./apis/gemini.ts";
@@ -34,6 +35,9 @@ async function play(api, script) {
   const results = run.of("turn_end").flatMap(({ toolResults }) => toolResults.map(({ content }) => content[0].text));
   return { box, words, results };
 }
+
+const promptsIn = (box) =>
+  box.entries().flatMap(({ message }) => (message?.usage ? message.usage.input + message.usage.cacheRead : []));
 
 const text = (text) => ({ type: "text", text });
 const thought = (words) => ({ type: "thinking", thinking: [text(words)] });
@@ -76,6 +80,45 @@ test("Anthropic: words and arguments in a block's start, and no usage", async ()
 
   expect(words).toEqual([["Plain."], ["Hm.", "In the start."], [], ["All of it."]]);
   expect(results).toEqual(["plain", "early", "twice"]);
+});
+
+test("Anthropic: events without names, and a prompt's size that the last event gives as 0", async () => {
+  const reply = (id, last) => anthropicStream([anthropicCall(id)], { first: { input_tokens: 1500 }, last });
+  const unnamed = reply("unnamed", { input_tokens: 0, output_tokens: 20 });
+  const { box, results } = await play(anthropic, [
+    reply("cached", { input_tokens: 0, cache_read_input_tokens: 1400, output_tokens: 20 }),
+    { frames: unnamed.frames.map((frame) => frame.replace(/^event: .*\n/, "")) },
+  ]);
+
+  expect(results).toEqual(["cached", "unnamed"]);
+  expect(promptsIn(box).slice(0, 2)).toEqual([1400, 1500]);
+});
+
+test("chat completions: a usage of zeros after the true one", async () => {
+  const zeros = sse({ choices: [], usage: { prompt_tokens: 0, completion_tokens: 0 } });
+  const { box } = await play(openAiCompletions, [
+    { frames: chatStream([{ content: "done" }]).frames.toSpliced(-1, 0, zeros) },
+  ]);
+
+  expect(promptsIn(box)).toEqual([100]);
+});
+
+test.for([
+  ["claude-sonnet-4-5", false],
+  ["another-model", !ON_NEWER],
+])("Anthropic: the request for %s's summary quotes its thinking: %s", async ([id, isQuoted]) => {
+  const script = Array.from({ length: 9 }, (_, turn) => ({
+    ...bash("true"),
+    thinking: "My own thoughts.",
+    text: sample("prose", 8192, turn),
+  }));
+  const cost = { input: 1, output: 1, cacheRead: 1, cacheWrite: 1 };
+  const box = await providerScenario({ api: anthropic, script, model: { id, contextWindow: 20_000, cost } });
+  await box.run();
+  const { text } = box.server.requests.find(({ isSummary }) => isSummary);
+
+  expect(text).toContain("<conversation>");
+  expect(text.includes("My own thoughts.")).toBe(isQuoted);
 });
 
 test("Anthropic: a reply that reaches the end of the window is one that was cut off", async () => {

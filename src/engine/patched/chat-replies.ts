@@ -1,5 +1,6 @@
 /** Reads what servers of chat completions send beyond OpenAI's own format, and returns their signatures to them. */
 import type { Api, AssistantMessage, Model } from "../../shapes/types.ts";
+import { type CallPiece, type OpenCall, placePiece } from "./chat-calls.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -23,7 +24,7 @@ interface Delta extends Fields {
   content?: string | Part | Part[] | null;
   refusal?: string | null;
   reasoning_content?: string | null;
-  tool_calls?: { function?: { arguments?: unknown } }[] | null;
+  tool_calls?: CallPiece[] | null;
 }
 
 interface Choice {
@@ -33,6 +34,7 @@ interface Choice {
 }
 
 const ORDINARY_REASON = /^(stop|stop_sequence|eos|end_turn|completed|tool_calls|tool_use|length|max_\w*tokens)$/i;
+const WORD_FIELDS = ["content", "reasoning_content", "reasoning", "tool_calls"];
 const CALL_FIELDS = ["extra_content", "thought_signature", "thoughtSignature"];
 const ENTRY_TEXTS = ["text", "summary", "thinking"];
 
@@ -111,8 +113,10 @@ export async function* read<Chunk extends { choices?: Choice[]; usage?: ChatUsag
   const lists = ["reasoning_details", "thinking_blocks"].filter(isLost).map((name) => [name, [] as Entry[]] as const);
   const singles = ["reasoning_opaque", "extra_content"].filter(isLost);
   const fields: Fields = {};
+  const calls: OpenCall[] = [];
   let thoughtInParts = false;
   let trueReason: string | undefined;
+  let givenReason: string | undefined;
 
   for await (const chunk of chunks) {
     if (chunk) watcher?.(chunk, reply);
@@ -121,20 +125,25 @@ export async function* read<Chunk extends { choices?: Choice[]; usage?: ChatUsag
     if (delta) {
       if (delta.refusal) [delta.content, trueReason] = [delta.content || delta.refusal, "refusal"];
       if (flattenContent(delta)) thoughtInParts = true;
-      for (const { function: call } of delta.tool_calls ?? []) {
-        if (call?.arguments && typeof call.arguments === "object") call.arguments = JSON.stringify(call.arguments);
-      }
+      for (const piece of delta.tool_calls ?? []) placePiece(piece, calls);
       for (const name of singles) if (delta[name]) fields[name] = delta[name];
       for (const [name, entries] of lists) {
         if (Array.isArray(delta[name])) for (const piece of delta[name]) if (piece) addPiece(entries, piece);
       }
     }
+    // Zeros would replace the counts of an earlier chunk.
+    if (chunk?.usage && !Object.values(chunk.usage).some((count) => Number(count) > 0)) chunk.usage = null;
     if (chunk?.usage) mendCacheCounts(chunk.usage);
     yield chunk;
+    // Some gateways give a finish reason and then go on. Such a reply must not be ended for a pause.
+    const goesOn = givenReason && WORD_FIELDS.some((name) => Object(delta?.[name]).length > 0);
+    givenReason = reply.rawStopReason ?? givenReason;
+    if (goesOn) reply.rawStopReason = undefined;
     // pi adds the total up itself, which would hide the tokens that only the server's total holds.
     if (chunk?.usage?.total_tokens) reply.usage.totalTokens = chunk.usage.total_tokens;
   }
 
+  if (givenReason) reply.rawStopReason = givenReason;
   // Joined as pi 1.11.0 joins them, which it does only where it knows the server to be OpenRouter.
   if (trueReason && reply.rawStopReason?.includes(trueReason) === false) reply.rawStopReason += `.${trueReason}`;
   for (const [name, entries] of lists) if (holdsLostSignature(entries, reply.content)) fields[name] = entries;

@@ -4,6 +4,7 @@ import { createParser } from "eventsource-parser";
 import type { Context } from "../../shapes/types.ts";
 import { EncodedBody } from "../../transport/request-body.ts";
 import { currentScope, takesOurRequests } from "../../transport/scope.ts";
+import { parseJson } from "../../util/json.ts";
 
 type Convert = (model: object, context: Context, compat: { requiresAssistantAfterToolResult?: boolean }) => unknown[];
 
@@ -44,6 +45,10 @@ export async function* readServerEvents(body: AsyncIterable<Uint8Array>): AsyncG
   const parser = createParser({ onEvent: ({ event = null, data }) => events.push({ event, data, raw: [data] }) });
   for await (const chunk of body) {
     parser.feed(decoder.decode(chunk, { stream: true }));
-    for (const event of events.splice(0)) yield event;
+    // An event without data only keeps the connection alive.
+    for (const event of events.splice(0)) if (event.data.trim()) yield event;
   }
+  // The last event may lack its blank line. One that was cut short is still dropped.
+  parser.feed("\n\n");
+  yield* events.filter(({ data }) => parseJson(data));
 }

@@ -1,5 +1,6 @@
 /** What is done with a reply's deltas as they arrive. */
 import type { AssistantMessageEvent } from "../../shapes/types.ts";
+import { parseJson } from "../../util/json.ts";
 
 type Delta = Extract<AssistantMessageEvent, { delta: string }>;
 
@@ -30,6 +31,8 @@ const PROBE = 256;
 /** How much exact repetition shows a loop: of sentences, and of anything that could be data. */
 const MOST_SENTENCES = 16_384;
 const MOST_DATA = 131_072;
+/** Of calls with the same arguments in one reply. */
+const MOST_EQUAL_CALLS = 50;
 
 const SENTENCE = /\p{L} [\p{L}\d]+[.!?…]+(\s|$)|[。！？]/u;
 const ROW = /[|\t]|,\S|":/;
@@ -46,7 +49,7 @@ function mostRepeated(unit: string, type: Delta["type"], isFenced: boolean): num
   return mayLoop ? MOST_DATA : Number.POSITIVE_INFINITY;
 }
 
-/** Finds a block that has become one unit of text, over and over without any change. */
+/** Finds a block that has become one unit of text, over and over without any change, or a call that does. */
 export class RepetitionWatch {
   private block: number | undefined;
   private seen = "";
@@ -55,9 +58,11 @@ export class RepetitionWatch {
   /** The length of the unit, or 0, and for how long the text has followed it. */
   private period = 0;
   private repeated = 0;
+  private readonly calls = new Map<string, number>();
 
   isStuck({ type, contentIndex, delta }: Delta): boolean {
     if (contentIndex !== this.block) {
+      if (type === "toolcall_delta" && this.countCall() >= MOST_EQUAL_CALLS) return true;
       [this.block, this.seen, this.fresh, this.isFenced, this.period] = [contentIndex, "", "", false, 0];
     }
     this.fresh += delta;
@@ -75,5 +80,14 @@ export class RepetitionWatch {
     const earlier = this.seen.lastIndexOf(this.seen.slice(end), end - 1);
     [this.period, this.repeated] = [earlier < 0 ? 0 : end - earlier, 0];
     return false;
+  }
+
+  /** How often the block that has ended has come. Pieces of interleaved calls are not whole, and do not count. */
+  private countCall(): number {
+    const text = this.seen + this.fresh;
+    if (!text.startsWith("{") || !parseJson(text)) return 0;
+    const count = (this.calls.get(text) ?? 0) + 1;
+    this.calls.set(text, count);
+    return count;
   }
 }

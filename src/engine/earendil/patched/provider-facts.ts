@@ -1,6 +1,4 @@
 import { currentScope } from "../../../transport/scope.ts";
 
-export { startsAnotherCall } from "../../patched/provider-facts.ts";
-
 /** In an attempt of ours, a stream that ends without a finish reason is the runner's to judge. */
 export const isJudgedByRunner = (): boolean => currentScope()?.takesEncodedBody === true;

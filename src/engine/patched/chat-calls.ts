@@ -1,0 +1,50 @@
+/** Tells which call each piece of a stream belongs to. pi goes by its index, which servers omit, reuse or change. */
+import { isDeepStrictEqual } from "node:util";
+import { parseJson } from "../../util/json.ts";
+
+export interface CallPiece {
+  index?: number;
+  id?: string;
+  function?: { name?: string; arguments?: unknown };
+}
+
+/** `index` is the server's, for the latest piece. */
+export type OpenCall = Pick<CallPiece, "index" | "id"> & { name?: string; text: string };
+
+/** Some servers open a call with this, and send its arguments afterwards. */
+const BLANK = "{}";
+
+const isWhole = ({ text }: OpenCall): boolean => parseJson(text) !== undefined;
+
+function ownerOf({ index, id, function: part }: CallPiece, calls: OpenCall[]): OpenCall | undefined {
+  const atIndex = calls.findLast((call) => typeof index === "number" && call.index === index);
+  const withId = calls.findLast((call) => id && call.id === id);
+  if (atIndex) {
+    // Some servers change the id within one call, so a new id alone proves nothing.
+    const mayBeAnother = atIndex.name && part?.name && id && id !== atIndex.id;
+    return mayBeAnother && (part.name !== atIndex.name || isWhole(atIndex)) ? withId : atIndex;
+  }
+  const last = calls.at(-1);
+  if (!last || id || part?.name || !part?.arguments) return withId;
+  return index === undefined || last.text === BLANK || !isWhole(last) ? last : undefined;
+}
+
+/** Returns what pi is to add to the call: neither a blank opening, nor all of its arguments once more. */
+function addText(call: OpenCall, text: string): string {
+  if (call.text === BLANK) call.text = "";
+  const whole = text.startsWith("{") && parseJson(text);
+  if (whole && isDeepStrictEqual(whole, parseJson(call.text))) return "";
+  call.text += text;
+  return text === BLANK && call.text === BLANK ? "" : text;
+}
+
+/** Gives a piece the place of its call among `calls` for an index, and its arguments as text. */
+export function placePiece(piece: CallPiece, calls: OpenCall[]): void {
+  const { index, id, function: part } = piece;
+  const call = ownerOf(piece, calls) ?? { text: "" };
+  if (!calls.includes(call)) calls.push(call);
+  Object.assign(call, { index: index ?? call.index, id: call.id || id, name: call.name || part?.name });
+  const given = part?.arguments;
+  if (given) part.arguments = addText(call, typeof given === "string" ? given : JSON.stringify(given));
+  piece.index = calls.indexOf(call);
+}
