@@ -1,4 +1,4 @@
-import { flagName, OWN_OPTIONS, type OwnOption, PI_FLAGS, type PiFlag, SWITCH } from "../config/options.ts";
+import { OWN_FLAGS, type OwnFlag, PI_FLAGS, type PiFlag } from "../config/options.ts";
 import type { ExtensionFlag } from "../shapes/types.ts";
 
 type Row = [usage: string, help: string];
@@ -10,11 +10,10 @@ const section = (title: string, rows: Row[]): string =>
     ? ""
     : `\n${title}\n${rows.map(([usage, help]) => `  ${usage.padEnd(USAGE_COLUMN)} ${help}\n`).join("")}`;
 
-function ownRow([name, option]: [string, OwnOption<unknown>]): Row {
-  if (option.type === SWITCH) return [`--${option.default ? "no-" : ""}${flagName(name)}`, option.help];
-  const initial = option.default ? ` (default ${option.default})` : "";
-  return [`--${flagName(name)} ${option.type.label}`, option.help + initial];
-}
+const ownRow = ({ flag, isSwitch, type, default: initial, help }: OwnFlag): Row =>
+  isSwitch
+    ? [`--${initial ? "no-" : ""}${flag}`, help]
+    : [`--${flag} ${type.label}`, initial ? `${help} (default ${initial})` : help];
 
 const piRow = ([name, { short, value, help }]: [string, PiFlag]): Row => [
   `--${name}${short ? `, ${short}` : ""} ${value ?? ""}`,
@@ -34,7 +33,7 @@ export const helpText = (extensionFlags: ExtensionFlag[]): string =>
     section("Options shared with pi:", Object.entries<PiFlag>(PI_FLAGS).map(piRow)),
     section(
       "Options of pi-headless. Each can also be set as a variable, such as PI_HEADLESS_MAX_TURNS. A limit of 0 is off:",
-      Object.entries<OwnOption<unknown>>(OWN_OPTIONS).map(ownRow),
+      OWN_FLAGS.map(ownRow),
     ),
     section("Options of the loaded extensions:", extensionFlags.map(extensionRow)),
   ].join("");

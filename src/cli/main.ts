@@ -2,12 +2,12 @@ import { isatty } from "node:tty";
 import manifest from "../../package.json" with { type: "json" };
 import { type CommandLine, commaList, isToolModifier } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
-import { flagName } from "../config/options.ts";
+import { OWN_FLAGS } from "../config/options.ts";
 import { PARENT_VARIABLE } from "../config/task-environment.ts";
 import { chooseEngine } from "../engine/choice/choice.ts";
 import { actAsPi, useAgentDir } from "../engine/runtime.ts";
 import { keepSecret, keepSecretVariables } from "../keys/secrets.ts";
-import { captureStreams, drained, say, warn, writeOut, writeProgress } from "../output/streams.ts";
+import { captureStreams, drained, say, warn, writeOut } from "../output/streams.ts";
 import { run } from "../run/run.ts";
 import { scopedFetch } from "../transport/scope.ts";
 import { messageOf, UsageError } from "../util/errors.ts";
@@ -16,6 +16,13 @@ import { parseCommandLine } from "./parse.ts";
 import { readPrompts } from "./prompts.ts";
 
 const PACKAGE_COMMANDS = ["install", "remove", "uninstall", "update", "list"];
+
+/** The options that mean nothing without another. */
+const PARTS_OF = {
+  report: ["html", "allTrials", "turns", "showRequest", "samples"],
+  samples: ["minReward", "summaries"],
+  replay: ["replayTurns", "replayInPlace"],
+};
 
 const commands = (): Promise<typeof import("../engine/commands.ts")> => import("../engine/commands.ts");
 
@@ -34,34 +41,21 @@ function checkToolList(entries: string[]): void {
   if (pattern) throw new UsageError(`--tools takes no pattern after + or -: ${pattern}; --exclude-tools does`);
 }
 
-function refuseUnsupported({ flags, options }: CommandLine): void {
+function refuseUnsupported({ flags }: CommandLine): void {
   if (flags.mode === "rpc") throw needsTerminal("RPC mode", "Use --mode json, or pi itself.");
   if (flags.resume) throw needsTerminal("The interactive --resume picker", "Use --continue or --session.");
   if (!flags.print && flags.mode !== "json" && isatty(0)) throw needsTerminal("Interactive mode", "Add --print.");
-  const forReport = (["html", "allTrials", "turns", "showRequest", "samples"] as const).find((name) => options[name]);
-  if (forReport) throw new UsageError(`--${flagName(forReport)} goes with --report`);
-  const forReplay = options.replayTurns !== undefined ? "turns" : options.replayInPlace && "in-place";
-  if (forReplay && !options.replay) throw new UsageError(`--replay-${forReplay} goes with --replay`);
   const conflict = (["session", "continue", "no-session"] as const).find((name) => flags.fork && flags[name]);
   if (conflict) throw new UsageError(`--fork cannot be combined with --${conflict}`);
   checkToolList(commaList(flags.tools) ?? []);
 }
 
-async function report({ flags, options, messages, files, extensionFlags }: CommandLine): Promise<void> {
-  const [unknown] = extensionFlags.keys();
-  if (unknown !== undefined) throw new UsageError(`Unknown option: --${unknown}. --help lists the options`);
-  const { runReport } = await import("../report/report.ts");
-  await runReport({
-    paths: [...messages, ...files.map((file) => `@${file}`)],
-    json: flags.mode === "json",
-    html: options.html || undefined,
-    turns: options.turns,
-    allTrials: options.allTrials,
-    showRequest: options.showRequest,
-    forSamples: options,
-    write: writeOut,
-    progress: isatty(2) ? writeProgress : undefined,
-  });
+function refuseStrayOptions({ options }: CommandLine): void {
+  for (const { name, flag, default: initial } of OWN_FLAGS) {
+    const partner = (["report", "samples", "replay"] as const).find((other) => PARTS_OF[other].includes(name));
+    if (partner && !options[partner] && options[name] !== initial)
+      throw new UsageError(`--${flag} goes with --${partner}`);
+  }
 }
 
 function applyAgentDir(folder: string | undefined): void {
@@ -100,15 +94,14 @@ async function dispatch(argv: string[]): Promise<number> {
   applyAgentDir(flags["agent-dir"]);
   keepSecret(flags["api-key"], "--api-key");
   for (const warning of commandLine.warnings) warn(warning);
-  const forSamples = (options.summaries && "--summaries") || (options.minReward !== undefined && "--min-reward");
-  if (forSamples && !options.samples) throw new UsageError(`${forSamples} goes with --samples`);
+  if (!flags.version && !flags.help) refuseStrayOptions(commandLine);
   if (flags.offline) process.env.PI_OFFLINE = "1";
 
   // Harbor reads pi's version here and gates features on it, so the engine's comes first.
   if (flags.version) writeOut(`${await engineOrDefault(commandLine)}+headless.${manifest.version}\n`);
   else if (flags.help)
     writeOut(helpText(await (await commands()).extensionFlags(commandLine, await engineOrDefault(commandLine))));
-  else if (options.report) await report(commandLine);
+  else if (options.report) await (await import("../report/report.ts")).runReport(commandLine);
   else if (flags.export) await (await commands()).exportSession(commandLine, flags.export);
   else if (flags["list-models"] !== undefined) await (await commands()).showModels(commandLine);
   else {

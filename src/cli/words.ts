@@ -1,25 +1,17 @@
 /** pi's grammar depends on context in ways that yargs cannot express, so this pass hands it only the known flags. */
+
 import { existsSync } from "node:fs";
-import {
-  FLAG_ALIASES,
-  flagName,
-  OWN_OPTIONS,
-  type OwnOption,
-  PI_FLAGS,
-  type PiFlag,
-  SWITCH,
-} from "../config/options.ts";
+import type { CommandLine } from "../config/command-line.ts";
+import { OWN_FLAGS, PI_FLAGS, type PiFlag } from "../config/options.ts";
 import { expandHome } from "../config/paths.ts";
 import { UsageError } from "../util/errors.ts";
 
-export interface Words {
-  messages: string[];
-  files: string[];
-  extensionFlags: Map<string, string | boolean>;
-  warnings: string[];
+interface Words extends Pick<CommandLine, "messages" | "files" | "extensionFlags" | "warnings"> {
   /** Pairs of `--long-name` and value. */
   known: string[];
 }
+
+const ALIASES: Record<string, string> = { "-a": "--approve", "-na": "--no-approve" };
 
 interface Spelling {
   name: string;
@@ -35,10 +27,9 @@ function spellings(): Map<string, Spelling> {
   for (const [name, { kind, short }] of Object.entries<PiFlag>(PI_FLAGS)) {
     for (const word of [`--${name}`, short ?? `--${name}`]) table.set(word, { name, kind, implied: "", own: false });
   }
-  for (const [key, { type }] of Object.entries<OwnOption<unknown>>(OWN_OPTIONS)) {
-    const name = flagName(key);
-    table.set(`--${name}`, { name, kind: type === SWITCH ? "switch" : "value", implied: "true", own: true });
-    if (type === SWITCH) table.set(`--no-${name}`, { name, kind: "switch", implied: "false", own: false });
+  for (const { flag: name, isSwitch } of OWN_FLAGS) {
+    table.set(`--${name}`, { name, kind: isSwitch ? "switch" : "value", implied: "true", own: true });
+    if (isSwitch) table.set(`--no-${name}`, { name, kind: "switch", implied: "false", own: false });
   }
   return table;
 }
@@ -86,7 +77,7 @@ export function sortWords(argv: string[]): Words {
       words.messages.push(word);
     } else {
       const [, flag = word, attached] = /^(--[^=]*)=(.*)$/s.exec(word) ?? [];
-      const spelling = table.get(FLAG_ALIASES[flag] ?? flag);
+      const spelling = table.get(ALIASES[flag] ?? flag);
       if (spelling) words.known.push(`--${spelling.name}`, valueFor(flag, spelling, attached));
       else if (flag.startsWith("--")) words.extensionFlags.set(flag.slice(2), attached ?? takeBareWord() ?? true);
       else throw new UsageError(`Unknown option: ${word}. --help lists the options`);

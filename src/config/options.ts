@@ -62,17 +62,15 @@ export const PI_FLAGS = {
   version: { kind: "switch", short: "-v", help: "Show the version" },
 } as const satisfies Record<string, PiFlag>;
 
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
+/** As in `--model gpt-5:high`. */
+export const THINKING_SUFFIX = new RegExp(`(?<=.):(${THINKING_LEVELS.join("|")})$`);
+
 /** Turns what the user wrote into a value, or returns undefined where it is not one. */
 interface ValueType<T> {
   label: string;
   expected: string;
   parse(text: string): T | undefined;
-}
-
-export interface OwnOption<T> {
-  type: ValueType<T>;
-  default: T;
-  help: string;
 }
 
 const numberMatching = (pattern: RegExp, text: string): number | undefined =>
@@ -102,7 +100,7 @@ const PERCENT: ValueType<number> = {
     return percent === undefined ? undefined : Math.min(100, Math.max(1, percent));
   },
 };
-export const SWITCH: ValueType<boolean> = {
+const SWITCH: ValueType<boolean> = {
   label: "",
   expected: "1, 0, true, false, yes, no, on or off",
   parse: (text) => (/^(1|true|yes|on)$/i.test(text) ? true : /^(0|false|no|off)$/i.test(text) ? false : undefined),
@@ -135,11 +133,7 @@ const countOr = <const Word extends string>(words: Word[], least: number): Value
   parse: (text) => words.find((word) => word === text) ?? (Number(text) >= least ? COUNT.parse(text) : undefined),
 });
 
-const option = <T>(type: ValueType<T>, initial: NoInfer<T>, help: string): OwnOption<T> => ({
-  type,
-  default: initial,
-  help,
-});
+const option = <T>(type: ValueType<T>, initial: NoInfer<T>, help: string) => ({ type, default: initial, help });
 
 /** Each is `--kebab-name` and `PI_HEADLESS_SNAKE_NAME`. A switch also has a `no` form of both. */
 export const OWN_OPTIONS = {
@@ -218,14 +212,14 @@ export type Options = { readonly [Name in keyof typeof OWN_OPTIONS]: (typeof OWN
 
 export const flagName = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 
-export const variableName = (flag: string): string => `PI_HEADLESS_${flag.replaceAll("-", "_").toUpperCase()}`;
+/** Our options as a list, each with the name of its flag. */
+export const OWN_FLAGS = Object.entries(OWN_OPTIONS).map(([name, option]) => ({
+  ...option,
+  name: name as keyof Options,
+  flag: flagName(name),
+  isSwitch: option.type === SWITCH,
+}));
 
-/** Variables that are read under a second name too. */
-export const VARIABLE_ALIASES: Record<string, string> = {
-  "compact-at-tokens": "COMPACT_AT_TOKENS",
-};
+export type OwnFlag = (typeof OWN_FLAGS)[number];
 
-export const FLAG_ALIASES: Record<string, string> = {
-  "-a": "--approve",
-  "-na": "--no-approve",
-};
+export const FLAG_NAMES = [...Object.keys(PI_FLAGS), ...OWN_FLAGS.map(({ flag }) => flag)];

@@ -29,8 +29,7 @@ export interface ParentRun {
 /** These concern the parent's own task or output. Its budgets and its deadline hold for a child in other ways. */
 const NOT_INHERITED = [
   ...["deadline", "timeNotice", "maxTurns", "maxBudgetUsd", "maxTotalTokens", "finishCheck", "outputSchema"],
-  ...["maxFinishTries", "outputLastMessage", "restartable", "progress", "exitZero", "updates", "stdin", "html"],
-  "rollout",
+  ...["maxFinishTries", "outputLastMessage", "restartable", "progress", "exitZero", "updates", "stdin", "rollout"],
 ];
 
 const isInherited = (name: string): boolean => !NOT_INHERITED.includes(name) && !name.startsWith("replay");

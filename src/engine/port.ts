@@ -25,17 +25,6 @@ import type {
   Usage,
 } from "../shapes/types.ts";
 
-/** It has one session at a time, which an extension may replace with another. */
-export interface RunningEngine {
-  hasExtensions(): boolean;
-  startExtensions(): Promise<void>;
-  /** As an extension's `ctx.switchSession()`. */
-  switchSession(file: string): Promise<unknown>;
-  shutDown(): Promise<void>;
-  /** Ends the commands that pi's own bash tool started. */
-  killCommands(): void;
-}
-
 export interface SessionListener {
   /** Takes each session as it starts, before its extensions do. */
   onStart(port: EnginePort): void;

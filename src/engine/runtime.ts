@@ -13,7 +13,7 @@ import { chooseOwnServer } from "./models/own-server.ts";
 import { chooseReplayModel } from "./models/replay-model.ts";
 import { ownSessions } from "./patched/extension-calls.ts";
 import type { Pi, Runtime, Services, SessionStart } from "./pi.ts";
-import type { RunningEngine, SessionListener } from "./port.ts";
+import type { SessionListener } from "./port.ts";
 import { restoreEarlyResults } from "./sessions/early-results.ts";
 import { openSession } from "./sessions/open-session.ts";
 import { prepareKeys } from "./sessions/session-keys.ts";
@@ -119,12 +119,15 @@ function bindExtensions(runtime: Runtime, json: boolean, waitForIdle: () => Prom
   });
 }
 
+/** It has one session at a time, which an extension may replace with another. */
+export type RunningEngine = Awaited<ReturnType<typeof startEngine>>;
+
 export async function startEngine(
   version: string,
   commandLine: CommandLine,
   ownTools: OwnTools,
   listener: SessionListener,
-): Promise<RunningEngine> {
+) {
   const pi = await loadPi(version);
   const runtime = await createRuntime(pi, commandLine, ownTools);
   const startExtensions = (): Promise<void> =>
@@ -146,8 +149,10 @@ export async function startEngine(
   return {
     hasExtensions: () => runtime.session.extensionRunner.getExtensionPaths().length > 0,
     startExtensions,
-    switchSession: (file) => runtime.switchSession(file),
+    /** As an extension's `ctx.switchSession()`. */
+    switchSession: (file: string) => runtime.switchSession(file),
     shutDown: () => runtime.dispose(),
+    /** Ends the commands that pi's own bash tool started. */
     killCommands: pi.killCommands,
   };
 }

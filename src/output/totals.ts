@@ -4,17 +4,17 @@ import { TOKEN_KINDS } from "../shapes/usage.ts";
 
 type Counter = { [Name in keyof Totals]: Totals[Name] extends number ? Name : never }[keyof Totals];
 
-const COUNTER_OF: Partial<Record<InterventionEvent["kind"], Counter>> = {
+export const COUNTER_OF: Partial<Record<InterventionEvent["kind"], Counter>> = {
   nudge: "nudges",
-  loop: "loops",
-  repair: "repairs",
-  image_withheld: "imagesWithheld",
   refused_call: "refusedCalls",
+  repair: "repairs",
   command_left_running: "commandsLeftRunning",
   service: "services",
+  loop: "loops",
+  image_withheld: "imagesWithheld",
 };
 
-const noTokens = (): TokenTotals => ({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 });
+export const noTokens = (): TokenTotals => ({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 });
 
 export const emptyTotals = (): Totals => ({
   turns: 0,
@@ -77,13 +77,10 @@ function added<Fields extends object>(earlier: Fields, later: Fields, initial: F
   return Object.fromEntries(sums);
 }
 
-export function sumTotals(earlier: Totals, later: Totals): Totals {
-  const initial = emptyTotals();
-  return {
-    ...added(earlier, later, initial),
-    peakContext: Math.max(earlier.peakContext, later.peakContext),
-  };
-}
+export const sumTotals = (earlier: Totals, later: Totals): Totals => ({
+  ...added(earlier, later, emptyTotals()),
+  peakContext: Math.max(earlier.peakContext, later.peakContext),
+});
 
 /** Ours say how they were made, and their requests have been counted. */
 function extensionsUsage(compaction: { usage?: Usage; details?: unknown } | undefined): Usage | undefined {

@@ -8,62 +8,31 @@ import { say, writeOut, writeOutLazily } from "./streams.ts";
 import { count, emptyTotals } from "./totals.ts";
 import { UpdateMerger } from "./updates.ts";
 
-/** Remembers what has started and not ended, so that a forced stop can still end it. */
-class OpenEvents {
-  private readonly endings = new Map<string, () => RunEvent>();
-  private reply: AgentMessage | undefined;
-
-  see(event: RunEvent): void {
-    const [, subject, phase] = /^(.+)_(start|end)$/.exec(event.type) ?? [];
-    if (!subject) return;
-    const key = "toolCallId" in event ? event.toolCallId : subject;
-    if ("message" in event && typeof event.message === "object" && event.message.role === "assistant") {
-      this.reply = event.message;
+/** The event with which a forced stop ends what `start` began. `reply` is the turn's, as far as it has come. */
+function endingOf(start: RunEvent, reply: AgentMessage | undefined): RunEvent | undefined {
+  switch (start.type) {
+    case "agent_start":
+      return { type: "agent_end", messages: [] };
+    case "turn_start":
+      return { type: "turn_end", message: reply as AgentMessage, toolResults: [] };
+    case "message_start": {
+      const { message } = start;
+      return {
+        type: "message_end",
+        message: message.role === "assistant" ? { ...message, stopReason: "aborted" } : message,
+      };
     }
-    const ending = phase === "start" ? this.endingFor(event) : undefined;
-    if (ending) this.endings.set(key, ending);
-    else this.endings.delete(key);
-  }
-
-  /** Innermost first. */
-  close(): RunEvent[] {
-    const endings = [...this.endings.values()].reverse();
-    this.endings.clear();
-    return endings.map((ending) => ending());
-  }
-
-  private endingFor(event: RunEvent): (() => RunEvent) | undefined {
-    switch (event.type) {
-      case "agent_start":
-        return () => ({ type: "agent_end", messages: [] });
-      case "turn_start":
-        this.reply = undefined;
-        return () => ({ type: "turn_end", message: this.reply as AgentMessage, toolResults: [] });
-      case "message_start": {
-        const { message } = event;
-        return () => ({
-          type: "message_end",
-          message: message.role === "assistant" ? { ...message, stopReason: "aborted" } : message,
-        });
-      }
-      case "tool_execution_start": {
-        const result = { content: [{ type: "text", text: "The run was stopped" }], details: {} };
-        const { toolCallId, toolName } = event;
-        return () => ({ type: "tool_execution_end", toolCallId, toolName, result, isError: true });
-      }
-      case "compaction_start":
-        return () => ({
-          type: "compaction_end",
-          reason: event.reason,
-          result: undefined,
-          aborted: true,
-          willRetry: false,
-        });
-      case "auto_retry_start":
-        return () => ({ type: "auto_retry_end", success: false, attempt: event.attempt });
-      default:
-        return undefined;
+    case "tool_execution_start": {
+      const result = { content: [{ type: "text", text: "The run was stopped" }], details: {} };
+      const { toolCallId, toolName } = start;
+      return { type: "tool_execution_end", toolCallId, toolName, result, isError: true };
     }
+    case "compaction_start":
+      return { type: "compaction_end", reason: start.reason, result: undefined, aborted: true, willRetry: false };
+    case "auto_retry_start":
+      return { type: "auto_retry_end", success: false, attempt: start.attempt };
+    default:
+      return undefined;
   }
 }
 
@@ -106,7 +75,9 @@ export class Transcript {
   listener: Emit | undefined;
   /** The same, for the run that started this one. */
   relay: Emit | undefined;
-  private readonly open = new OpenEvents();
+  /** The starts that have had no end yet. */
+  private readonly open = new Map<string, RunEvent>();
+  private reply: AgentMessage | undefined;
   private readonly merger = new UpdateMerger((event) => this.print(event));
   private readonly joiner = new SplitKeyJoiner((event) =>
     this.updates === "merged" ? this.merger.push(event) : this.print(event),
@@ -122,7 +93,7 @@ export class Transcript {
       if (!this.json || this.updates === "none") return;
     } else {
       count(this.totals, event);
-      this.open.see(event);
+      this.noteOpen(event);
     }
     this.joiner.push(event);
     const notice = noticeOf(event);
@@ -143,7 +114,22 @@ export class Transcript {
     return line.length;
   }
 
+  /** Innermost first. */
   closeOpenEvents(): void {
-    for (const ending of this.open.close()) this.joiner.push(ending);
+    const endings = [...this.open.values()].reverse().flatMap((start) => endingOf(start, this.reply) ?? []);
+    this.open.clear();
+    for (const ending of endings) this.joiner.push(ending);
+  }
+
+  private noteOpen(event: RunEvent): void {
+    const [, subject, phase] = /^(.+)_(start|end)$/.exec(event.type) ?? [];
+    if (!subject) return;
+    if (event.type === "turn_start") this.reply = undefined;
+    if ("message" in event && typeof event.message === "object" && event.message.role === "assistant") {
+      this.reply = event.message;
+    }
+    const key = "toolCallId" in event ? event.toolCallId : subject;
+    if (phase === "start") this.open.set(key, event);
+    else this.open.delete(key);
   }
 }

@@ -1,31 +1,24 @@
 /** `--show-request`: what the model was sent at a turn. */
+
 import { hideKeysIn } from "../keys/secrets.ts";
-import { readHeader } from "../session/find.ts";
+import { drained, writeOut } from "../output/streams.ts";
 import type { Message } from "../shapes/types.ts";
 import type { RebuiltRequest } from "../turn/rebuilt-request.ts";
 import { messageOf, UsageError } from "../util/errors.ts";
-import type { Source } from "./read/find.ts";
-import { readResult, TRANSCRIPT } from "./read/harbor.ts";
-import { candidateLogs } from "./read/trial.ts";
-import { openSession, repliesIn, requestOf, type Session, sentPartOf, stretchesOf } from "./stretches.ts";
+import type { Source } from "./read/harbor.ts";
+import { openSession, repliesIn, requestOf, type Session, sentPartOf, sessionsOf, stretchesOf } from "./stretches.ts";
 import { jsonLine, printable } from "./text/escape.ts";
 import { counted } from "./text/format.ts";
 
-export type Asked = number | "all" | "stretches";
+type Asked = number | "all" | "stretches";
 
 /** What `--show-request N --mode json` prints. */
-export interface ShownRequest extends Omit<RebuiltRequest, "model"> {
+interface ShownRequest extends Omit<RebuiltRequest, "model"> {
   turn: number;
   model: string;
   /** Only for a stretch: the places of its own replies among the messages, each with its entry in the session. */
   replies?: { at: number; entry: string | undefined }[];
 }
-
-/** One for each step of a trial. */
-export const sessionsOf = (source: Source): string[] =>
-  candidateLogs(source, readResult(source.path), [])
-    .flatMap((candidates) => candidates.slice(-1))
-    .filter((log) => !log.endsWith(`/${TRANSCRIPT}`) && readHeader(log));
 
 function* requestsIn(session: Session, asked: Asked): Generator<ShownRequest> {
   const replies = repliesIn(session);
@@ -60,6 +53,8 @@ function blockText(block: Exclude<Message["content"], string>[number]): string {
   return block.type === "image" ? `[image, ${block.mimeType}]` : block.text;
 }
 
+const textsOf = ({ content }: Message): string[] => (typeof content === "string" ? [content] : content.map(blockText));
+
 function headingOf(message: Message): string {
   if (message.role !== "toolResult") return message.role;
   return `${message.isError ? "error" : "result"} of ${message.toolName}, call ${message.toolCallId}`;
@@ -75,18 +70,12 @@ function asText({ turn, model, systemPrompt, tools, messages, missing, replies }
     ...missing.map((words) => `Note: ${words}.`),
     ...(systemPrompt === null ? [] : section("system prompt", [systemPrompt])),
     ...(schemas ? section("tools", schemas) : []),
-    ...messages.flatMap((message) =>
-      section(
-        headingOf(message),
-        typeof message.content === "string" ? [message.content] : message.content.map(blockText),
-      ),
-    ),
+    ...messages.flatMap((message) => section(headingOf(message), textsOf(message))),
   ];
   return `${texts.join("\n").replace(/[^\n\t]+/g, printable)}\n`;
 }
 
-/** Yields each request as it is to be printed. */
-export async function* shownRequests(source: Source, asked: Asked, json: boolean): AsyncGenerator<string> {
+export async function showRequests(source: Source, asked: Asked, json: boolean): Promise<void> {
   const sessions = sessionsOf(source);
   const [path, another] = sessions;
   if (another) throw new UsageError(`${source.name} has several steps. Give one session: ${sessions.join(" ")}`);
@@ -99,7 +88,8 @@ export async function* shownRequests(source: Source, asked: Asked, json: boolean
   try {
     for (const request of requestsIn(session, asked)) {
       const shown = withKeysHidden(request);
-      yield json ? `${jsonLine(shown)}\n` : asText(shown);
+      writeOut(json ? `${jsonLine(shown)}\n` : asText(shown));
+      await drained();
     }
   } catch (error) {
     throw new UsageError(`a request cannot be rebuilt, as ${path} is damaged: ${messageOf(error)}`);

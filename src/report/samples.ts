@@ -3,7 +3,7 @@ import { appendFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Options } from "../config/options.ts";
 import { hideKeysIn } from "../keys/secrets.ts";
-import { warn } from "../output/streams.ts";
+import { warn, writeOut } from "../output/streams.ts";
 import { readHeader } from "../session/find.ts";
 import { contentText } from "../shapes/content.ts";
 import { SAYS_INCOMPLETE } from "../shapes/incomplete-arguments.ts";
@@ -11,13 +11,20 @@ import type { Trial } from "../shapes/report.ts";
 import type { AssistantMessage, Message } from "../shapes/types.ts";
 import { HAS_PLACEHOLDERS } from "../turn/rebuilt-request.ts";
 import { messageOf, UsageError } from "../util/errors.ts";
-import { findSources, nothingToRead, type Source } from "./read/find.ts";
-import { readTrial } from "./read/trial.ts";
-import { sessionsOf } from "./requests.ts";
-import { openSession, type Reply, type Session, type Stretch, stretchesOf, summariesOf } from "./stretches.ts";
+import { findSources, nothingToRead } from "./read/find.ts";
+import type { Source } from "./read/harbor.ts";
+import { readTrials } from "./read/trial.ts";
+import {
+  openSession,
+  type Reply,
+  type Session,
+  type Stretch,
+  sessionsOf,
+  stretchesOf,
+  summariesOf,
+} from "./stretches.ts";
 import { jsonLine, printable } from "./text/escape.ts";
 import { counted } from "./text/format.ts";
-import { startProgress } from "./text/terminal.ts";
 
 /** What `--samples --mode json` prints. */
 interface Exported {
@@ -110,11 +117,11 @@ function sourcesIn(paths: string[], file: string): Source[] {
     throw new UsageError(`--samples would overwrite ${file}, which is a session or a transcript. Name a new file`);
   const sources = paths.flatMap((given) => {
     const found = findSources(given, warnings).filter(({ path }) => path !== resolve(file));
-    if (found.length === 0) throw nothingToRead(given, undefined);
+    if (found.length === 0) throw nothingToRead(given);
     return found;
   });
   for (const warning of warnings) warn(printable(warning));
-  return [...new Map(sources.map((source) => [source.path, source])).values()];
+  return sources;
 }
 
 function asText({ file, samples, replies, trials, belowMinReward, skipped }: Exported): string {
@@ -126,33 +133,23 @@ function asText({ file, samples, replies, trials, belowMinReward, skipped }: Exp
   return `${lines.map(printable).join("\n")}\n`;
 }
 
-export async function exportSamples(
-  { samples: file, minReward, summaries }: Pick<Options, "samples" | "minReward" | "summaries">,
-  request: { paths: string[]; json: boolean; write(text: string): void; progress?(text: string): void },
-): Promise<void> {
-  const sources = sourcesIn(request.paths, file);
+export async function exportSamples(paths: string[], options: Options, json: boolean): Promise<void> {
+  const { samples: file, minReward, summaries } = options;
   const done: Exported = { file, samples: 0, replies: 0, trials: 0, belowMinReward: 0, skipped: [] };
-  const progress = startProgress(sources.length, request.progress);
-  try {
-    for (const source of sources) {
-      const { trial } = await readTrial(source, progress.read);
-      const isBelow = trial.counts && minReward !== undefined && (trial.reward === null || trial.reward < minReward);
-      const skip = (error: unknown): [] => {
-        done.skipped.push({ path: source.path, reason: messageOf(error) });
-        return [];
-      };
-      const samples = isBelow ? [] : await samplesOf(source, trial, summaries).catch(skip);
-      for (const sample of samples) {
-        (done.samples++ === 0 ? writeFileSync : appendFileSync)(file, `${jsonLine(sample)}\n`);
-        done.replies += sample.messages.filter(({ weight }) => weight === 1).length;
-      }
-      if (isBelow) done.belowMinReward++;
-      if (samples.length > 0) done.trials++;
-      progress.nextTrial();
+  for await (const { source, trial } of readTrials(sourcesIn(paths, file))) {
+    const isBelow = trial.counts && minReward !== undefined && (trial.reward === null || trial.reward < minReward);
+    const skip = (error: unknown): [] => {
+      done.skipped.push({ path: source.path, reason: messageOf(error) });
+      return [];
+    };
+    const samples = isBelow ? [] : await samplesOf(source, trial, summaries).catch(skip);
+    for (const sample of samples) {
+      (done.samples++ === 0 ? writeFileSync : appendFileSync)(file, `${jsonLine(sample)}\n`);
+      done.replies += sample.messages.filter(({ weight }) => weight === 1).length;
     }
-  } finally {
-    progress.clear();
+    if (isBelow) done.belowMinReward++;
+    if (samples.length > 0) done.trials++;
   }
-  request.write(request.json ? `${jsonLine(done)}\n` : asText(done));
+  writeOut(json ? `${jsonLine(done)}\n` : asText(done));
   if (done.samples === 0) throw new UsageError(`no trial gave a sample, so ${file} was not written`);
 }

@@ -1,20 +1,19 @@
 /** A session's requests, and its stretches: between two cuts, each request extends the one before. */
+
 import { isDeepStrictEqual } from "node:util";
-import { type HistoryReader, loadHistoryReader } from "../engine/sessions/saved-history.ts";
+import { loadHistoryReader } from "../engine/sessions/saved-history.ts";
 import { branchTo, withoutHeader } from "../session/branch.ts";
 import { readSessionFacts } from "../session/facts.ts";
+import { readHeader } from "../session/find.ts";
 import { readSessionFile, wasMended } from "../session/reader.ts";
 import { hasFailed } from "../shapes/replies.ts";
 import { type SavedSummary, SUMMARY_ENTRY, savedData, savedSetup } from "../shapes/saved.ts";
 import type { AssistantMessage, Message, SessionEntry } from "../shapes/types.ts";
 import { type RebuiltRequest, rebuildRequest } from "../turn/rebuilt-request.ts";
 import { UsageError } from "../util/errors.ts";
+import { agentFolders, logsIn, readResult, type Source, TRANSCRIPT } from "./read/harbor.ts";
 
-export interface Session {
-  entries: SessionEntry[];
-  reader: HistoryReader;
-  hasLostEntries: boolean;
-}
+export type Session = Awaited<ReturnType<typeof openSession>>;
 
 export interface Reply {
   message: AssistantMessage;
@@ -34,7 +33,15 @@ const SENT_FIELDS = ["role", "toolCallId", "toolName", "isError", "content"];
 export const sentPartOf = (message: Message): Message =>
   Object.fromEntries(Object.entries(message).filter(([name]) => SENT_FIELDS.includes(name))) as Message;
 
-export async function openSession(path: string): Promise<Session> {
+/** One for each step of a trial. */
+export function sessionsOf(source: Source): string[] {
+  const newest = agentFolders(source, readResult(source)).flatMap((folder) => logsIn(folder, []).slice(-1));
+  return (source.kind === "file" ? [source.path] : newest).filter(
+    (log) => !log.endsWith(`/${TRANSCRIPT}`) && readHeader(log),
+  );
+}
+
+export async function openSession(path: string) {
   const file = readSessionFile(path);
   if (file.some(({ type }) => (type as string) === "agent_start")) {
     throw new UsageError(

@@ -4,35 +4,20 @@ import { groupBy } from "../util/groups.ts";
 import { oneLine } from "../util/text.ts";
 import { FINISHED } from "./read/ending.ts";
 import { excerpt } from "./read/fields.ts";
-import type { Call, Happening, Removal, Story } from "./read/story.ts";
-import type { Reading } from "./read/trial.ts";
-import type { VerifierWords } from "./read/verifier.ts";
+import { nothingToRead } from "./read/find.ts";
+import type { Source } from "./read/harbor.ts";
+import { type Happening, type Removal, Story, type Turn } from "./read/story.ts";
+import { readTrial } from "./read/trial.ts";
 import { lossOf } from "./statistics/losses.ts";
 import { NO_VALUE } from "./text/columns.ts";
 import { compact, counted, decimal, duration, grouped } from "./text/format.ts";
 import { readingNotes } from "./text/sentences.ts";
 import { table } from "./text/terminal.ts";
 
-interface ToldCall extends Pick<Call, "tool" | "subject"> {
-  result: Call["result"] | null;
-}
-
-interface ToldTurn {
-  turn: number;
-  /** Of the request. */
-  tokens: number | null;
-  seconds: number | null;
-  replayed: boolean;
-  words: string;
-  calls: ToldCall[];
-}
-
 /** What `--turns --mode json` prints. */
-export interface Telling extends VerifierWords {
-  trial: Trial;
-  turns: ToldTurn[];
-  happenings: Happening[];
-}
+type Telling = Awaited<ReturnType<typeof tell>>;
+type ToldTurn = ReturnType<typeof toldTurn>;
+type ToldCall = ToldTurn["calls"][number];
 
 const LONGEST_CALL = 60;
 const LONGEST_RESULT = 70;
@@ -54,28 +39,25 @@ const SIGN_WORDS: Record<Sign["kind"], string> = {
   "edit failed": "failed to edit a file whose text was cut from",
 };
 
-function toldTurns({ turns }: Story, { context }: Trial): ToldTurn[] {
-  return turns.map(({ words, calls, replayed, startedAt, endedAt }, at) => ({
-    turn: at + 1,
-    tokens: context[at] ?? null,
-    seconds: startedAt && endedAt ? Math.max(0, endedAt - startedAt) / 1000 : null,
-    replayed,
-    words: excerpt(words),
-    calls: calls.map(({ tool, subject, offset, result }) => ({
-      tool: excerpt(tool),
-      subject: excerpt(offset > 1 ? `${subject}:${offset}` : subject),
-      result: result ? { ...result, opening: excerpt(result.opening) } : null,
-    })),
-  }));
-}
+const toldTurn = ({ tokens, words, calls, replayed, startedAt, endedAt }: Turn, at: number) => ({
+  turn: at + 1,
+  tokens,
+  seconds: startedAt && endedAt ? Math.max(0, endedAt - startedAt) / 1000 : null,
+  replayed,
+  words: excerpt(words),
+  calls: calls.map(({ tool, subject, offset, result }) => ({
+    tool: excerpt(tool),
+    subject: excerpt(offset > 1 ? `${subject}:${offset}` : subject),
+    result: result ? { ...result, opening: excerpt(result.opening) } : null,
+  })),
+});
 
-export function tell({ trial, verifier }: Reading, story: Story): Telling {
-  return {
-    trial: { ...trial, loss: lossOf(trial) },
-    ...verifier,
-    turns: toldTurns(story, trial),
-    happenings: story.happenings.map((happening) => ({ ...happening, text: excerpt(happening.text) })),
-  };
+export async function tell(source: Source) {
+  const story = new Story(true);
+  const { trial, verifier, isRun } = await readTrial(source, () => {}, story);
+  if (!isRun) throw nothingToRead(source.path, trial.warnings[0]);
+  const happenings = story.happenings.map((happening) => ({ ...happening, text: excerpt(happening.text) }));
+  return { trial: { ...trial, loss: lossOf(trial) }, ...verifier, turns: story.turns.map(toldTurn), happenings };
 }
 
 const callWords = ({ tool, subject }: ToldCall): string => oneLine(`${tool} ${subject}`, LONGEST_CALL);
@@ -108,10 +90,8 @@ function happeningLines({ kind, text, removed }: Happening, turns: ToldTurn[]): 
 
 function turnLines({ trial, turns, happenings }: Telling): string[] {
   const rows = turns.map(rowsOf);
-  const [heading = "", ...lines] = table(
-    [["turn", "tokens", "time", "call", "result"], ...rows.flat()],
-    [true, true, true],
-  );
+  const titles = ["turn", "tokens", "time", "call", "result"];
+  const [heading = "", ...lines] = table([titles, ...rows.flat()], [true, true, true]);
   const after = groupBy(happenings, (happening) => happening.afterTurn);
   const signs = groupBy(trial.signs ?? [], ({ turn, call }) => `${turn} ${call}`);
   const between = (turn: number): string[] => (after.get(turn) ?? []).flatMap((each) => happeningLines(each, turns));
@@ -135,9 +115,8 @@ function signsLine({ signs, prunes, compactions }: Trial): string[] {
   if (prunes === 0 && compactions === 0) return ["Nothing was cut."];
   if (!signs) return [];
   if (signs.length === 0) return ["No sign that the model missed what was cut. It may still have."];
-  return [
-    `${counted(signs.length, "sign")} that the model missed what was cut. A replay can test whether it mattered.`,
-  ];
+  const count = counted(signs.length, "sign");
+  return [`${count} that the model missed what was cut. A replay can test whether it mattered.`];
 }
 
 export function tellingSections(telling: Telling): string[][] {

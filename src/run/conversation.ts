@@ -1,7 +1,6 @@
-import type { CommandLine, Note, Prompt } from "../config/command-line.ts";
+import type { Note, Prompt } from "../config/command-line.ts";
 import { isSystemUpdate } from "../context/own-words.ts";
-import type { RunningEngine } from "../engine/port.ts";
-import { startEngine } from "../engine/runtime.ts";
+import { type RunningEngine, startEngine } from "../engine/runtime.ts";
 import type { Mcp } from "../mcp/mcp.ts";
 import { warn } from "../output/streams.ts";
 import { contentText } from "../shapes/content.ts";
@@ -10,7 +9,8 @@ import type { AssistantMessage, OwnTools, SessionEntry } from "../shapes/types.t
 import { compressTool } from "../tools/compress-history.ts";
 import { toTimerMs, unlessAborted, within } from "../util/async.ts";
 import type { Ending } from "./ending.ts";
-import { Host, type RunState } from "./host.ts";
+import { Host } from "./host.ts";
+import type { RunState } from "./state.ts";
 import { announceUnfinishedCommands, stopUnfinishedCommands } from "./unfinished-commands.ts";
 
 /** The notes of ours that can stand between the pieces of an answer. */
@@ -48,10 +48,6 @@ function answerEnding(branch: SessionEntry[]): string {
   return last && `${[...texts, last].reduce(joined)}\n`;
 }
 
-/** Passes over whatever follows the model's last reply. */
-const lastAnswerIn = (branch: SessionEntry[]): string =>
-  answerEnding(branch.slice(0, branch.findLastIndex(replyIn) + 1));
-
 /** The engine with a host for its current session, which an extension may replace with another at any time. */
 export class Conversation {
   /** Both are set by `open`. */
@@ -60,11 +56,11 @@ export class Conversation {
 
   private constructor(private readonly run: RunState) {}
 
-  static async open(engine: string, commandLine: CommandLine, run: RunState, mcp: Mcp): Promise<Conversation> {
+  static async open(engine: string, run: RunState, mcp: Mcp): Promise<Conversation> {
     const conversation = new Conversation(run);
-    const tools = commandLine.options.compressTool ? [compressTool(() => conversation.host.queueCompaction())] : [];
+    const tools = run.options.compressTool ? [compressTool(() => conversation.host.queueCompaction())] : [];
     const ownTools: OwnTools = async (host) => [...tools, ...(await mcp.tools(host))];
-    conversation.engine = await startEngine(engine, commandLine, ownTools, {
+    conversation.engine = await startEngine(engine, run.commandLine, ownTools, {
       emit: run.emit,
       idle: () => conversation.host.idle(),
       onStart(port) {
@@ -72,7 +68,7 @@ export class Conversation {
       },
       onEnd() {
         conversation.host.close();
-        run.onSessionEnd();
+        run.transcript.closeOpenEvents();
       },
     });
     return conversation;
@@ -122,6 +118,7 @@ export class Conversation {
 
   /** Passes over what an extension has added since. */
   get lastAnswer(): string {
-    return lastAnswerIn(this.host.port.history.entries());
+    const branch = this.host.port.history.entries();
+    return answerEnding(branch.slice(0, branch.findLastIndex(replyIn) + 1));
   }
 }

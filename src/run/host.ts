@@ -1,14 +1,10 @@
 /** Hosts one session: joins pi's loop to the transform, the model call and the tools, and knows when it is at rest. */
 
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
-import type { CommandLine, Note, Prompt } from "../config/command-line.ts";
-import type { Options } from "../config/options.ts";
+import type { Note, Prompt } from "../config/command-line.ts";
 import { IS_CHILD_PROCESS } from "../config/task-environment.ts";
 import type { Compaction, EnginePort } from "../engine/port.ts";
 import { drained, isBackedUp } from "../output/streams.ts";
-import type { Transcript } from "../output/transcript.ts";
-import type { Beliefs } from "../server/beliefs.ts";
-import type { Emit } from "../shapes/events.ts";
 import { hasFailed } from "../shapes/replies.ts";
 import { OWNER_ENTRY, savedData, TIME_ENTRY } from "../shapes/saved.ts";
 import { makeBuiltinSafe } from "../tools/builtins.ts";
@@ -21,35 +17,11 @@ import { createTurnParts, type TurnParts } from "../turn/parts.ts";
 import { SetupLog } from "../turn/setup-log.ts";
 import { ALREADY_RUNNING } from "../turn/transform/compaction-slot.ts";
 import { unlessAborted } from "../util/async.ts";
-import type { AssumedWindows } from "./assumed-windows.ts";
 import { crashed, type Ending } from "./ending.ts";
 import { keepHeapSmall } from "./heap.ts";
-import type { Meter } from "./meter.ts";
 import type { Replay } from "./replay/replay.ts";
-import type { Rollout } from "./rollout.ts";
-import type { Stop } from "./stop.ts";
+import type { RunState } from "./state.ts";
 import { TimeNotice } from "./time-notice.ts";
-
-/** What all sessions of a run share. */
-export interface RunState {
-  commandLine: CommandLine;
-  options: Options;
-  stop: Stop;
-  emit: Emit;
-  transcript: Transcript;
-  meter: Meter;
-  /** Words of ours that end the system prompt. */
-  systemNote?: string;
-  /** An extension's own session, which it may abort and go on with. */
-  isChild?: boolean;
-  replay?: Replay;
-  rollout?: Rollout;
-  /** By model and server. */
-  beliefs: Map<string, Beliefs>;
-  assumedWindows: AssumedWindows;
-  /** Called as a session is replaced or shut down, after which it emits nothing more. */
-  onSessionEnd(): void;
-}
 
 const RESUME_NOTE = "The run was interrupted here. Go on with the task.";
 
@@ -62,6 +34,7 @@ function noteOwner(port: EnginePort, isChild: boolean): void {
 export class Host {
   readonly turn: TurnParts;
   private readonly setupLog: SetupLog;
+  private readonly replay: Replay | undefined;
   private readonly replaced = new AbortController();
   /** Aborts when the run stops or the session is replaced. */
   private readonly closed: AbortSignal;
@@ -73,7 +46,7 @@ export class Host {
     readonly port: EnginePort,
     private readonly run: RunState,
   ) {
-    const { options, stop } = run;
+    const { options, stop, rollout } = run;
     const closed = AbortSignal.any([stop.signal, this.replaced.signal]);
     closed.addEventListener("abort", () => port.abort());
     const turn = createTurnParts(port, options, run.beliefs, closed);
@@ -85,9 +58,9 @@ export class Host {
     const timeNotice = options.timeNotice && options.deadline > 0 ? new TimeNotice(port, options.deadline) : undefined;
 
     const setupLog = new SetupLog(turn, run.commandLine);
-    this.setupLog = setupLog;
-    const callLog = new CallLog(port, closed, run.replay?.admit.bind(run.replay, turn));
-    const rollout = run.isChild ? undefined : run.rollout;
+    const replay = run.replay?.claim(turn, stop);
+    [this.setupLog, this.replay] = [setupLog, replay];
+    const callLog = new CallLog(port, closed, replay?.admit);
     noteOwner(port, IS_CHILD_PROCESS || run.isChild === true);
 
     port.install({
@@ -96,20 +69,20 @@ export class Host {
         this.enforceLimits();
         if (!closed.aborted) await timeNotice?.giveIfDue(run.meter.secondsLeft);
         setupLog.begin();
-        if (run.replay && !closed.aborted) await run.replay.beforeTransform(turn);
+        if (replay && !closed.aborted) await replay.beforeTransform();
         return callModel(turn, {
           options: rollout?.asking(callOptions) ?? callOptions,
           firstReview: (result) => rollout?.review(result),
           onMeasured(measured) {
             setupLog.noteHooks(measured);
-            run.replay?.afterTransform(turn, measured);
+            replay?.afterTransform(measured);
           },
           onEnd: (end) => this.noteCall(end),
         });
       },
       meter(sent, start) {
         if (sent.purpose === "turn") setupLog.save(sent.request);
-        return run.replay?.answer(turn, sent) ?? run.meter.send(sent, start);
+        return replay?.answer(sent) ?? run.meter.send(sent, start);
       },
       systemNote: () => run.systemNote,
       afterTurn: (calledTools) => this.afterTurn(calledTools),
@@ -125,7 +98,7 @@ export class Host {
         loops.observe(event);
         callLog.observe(event);
         rollout?.observe(event);
-        run.replay?.observe(turn, event);
+        replay?.observe(event);
       },
       adaptBuiltin(tool) {
         if (options.safeTools) makeBuiltinSafe(tool, { ...port.config.tools, bashTimeout: options.bashTimeout, emit });
@@ -143,14 +116,13 @@ export class Host {
   /** Without a prompt, goes on from where a resumed history stopped. */
   async start(prompt: Prompt | Note | undefined): Promise<void> {
     this.setupLog.givenPrompt = prompt && "text" in prompt ? prompt.text : undefined;
-    this.run.replay?.noteAsked(prompt);
+    this.replay?.noteAsked(prompt);
     if (!this.enforceLimits()) await this.port.prompt(prompt ?? { customType: "resume", content: RESUME_NOTE });
   }
 
   /** False where asking for another turn would end the run at a limit. */
   get mayTakeTurn(): boolean {
-    if (this.run.replay?.isOver(this.turn)) return false;
-    return !this.closed.aborted && !this.hasUsedAllTurns && !this.run.meter.budgetReached();
+    return !this.replay?.isOver && !this.closed.aborted && !this.hasUsedAllTurns && !this.run.meter.budgetReached();
   }
 
   /** Whether the history ends before the model's last word. */
@@ -242,10 +214,10 @@ export class Host {
 
   /** Called where another turn is due, so that a model which finishes on its last turn has still finished. */
   private enforceLimits(): boolean {
-    const { options, stop, meter, replay } = this.run;
+    const { options, stop, meter } = this.run;
     const reached = this.hasUsedAllTurns;
     if (reached) stop.request({ reason: "max_turns", cause: `the limit of ${options.maxTurns} turns was reached` });
-    if (reached || replay?.answersNext(this.turn)) return reached;
-    return replay?.endsHere(this.turn) || meter.enforceBudgets(this.port.setup.model);
+    if (reached || this.replay?.next) return reached;
+    return this.replay?.endsHere() || meter.enforceBudgets(this.port.setup.model);
   }
 }

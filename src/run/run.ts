@@ -15,15 +15,12 @@ import { type AgentSettledEvent, SETTLED_ENTRY } from "../shapes/events.ts";
 import { stopCommands } from "../tools/running.ts";
 import { unlessAborted } from "../util/async.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
-import { AssumedWindows } from "./assumed-windows.ts";
 import type { Children } from "./children/children.ts";
 import { Conversation } from "./conversation.ts";
 import { crashed, type Ending, FINISHED, settledEvent } from "./ending.ts";
-import type { RunState } from "./host.ts";
 import type { Job } from "./job/job.ts";
-import { Meter } from "./meter.ts";
-import type { Replay } from "./replay/replay.ts";
-import { Stop, watchProcess } from "./stop.ts";
+import { newRunState, type RunState } from "./state.ts";
+import { watchProcess } from "./stop.ts";
 
 /** Called once pi's settings are known, since they say whether attached images are resized. */
 type ReadPrompts = (attachments: Attachments) => Promise<Prompt[]>;
@@ -51,16 +48,7 @@ async function askEach(conversation: Conversation, prompts: (Prompt | undefined)
   return conversation.endCommands();
 }
 
-/** For a job whose deadline came before it could open, and which exits 0 all the same. */
-async function setOldAnswerAside(path: string): Promise<void> {
-  const { AnswerFile } = await import("./job/answer-file.ts");
-  new AnswerFile(path).setAside();
-}
-
 class Run {
-  private readonly stop: Stop;
-  private readonly transcript: Transcript;
-  private readonly state: RunState;
   private readonly mcp: Mcp;
   private conversation: Conversation | undefined;
   private engineVersion: string;
@@ -71,33 +59,15 @@ class Run {
   private exitCode: number | undefined;
 
   constructor(
-    private readonly commandLine: CommandLine,
+    private readonly state: RunState,
     private readonly readPrompts: ReadPrompts,
-    replay: Replay | undefined,
   ) {
-    const { flags, options } = commandLine;
-    const transcript = new Transcript(flags.mode === "json", options.updates);
-    const onSessionEnd = (): void => transcript.closeOpenEvents();
-    this.engineVersion = options.engine || OLDER_PI;
-    this.stop = new Stop(options.shutdownTimeout);
-    this.transcript = transcript;
-    this.mcp = new Mcp(transcript.emit, this.stop.signal);
-    this.state = {
-      commandLine,
-      options,
-      replay,
-      stop: this.stop,
-      emit: transcript.emit,
-      transcript,
-      meter: new Meter(options, transcript.totals, this.stop),
-      beliefs: new Map(),
-      assumedWindows: new AssumedWindows(),
-      onSessionEnd,
-    };
+    this.engineVersion = state.options.engine || OLDER_PI;
+    this.mcp = new Mcp(state.emit, state.stop.signal);
   }
 
   async execute(): Promise<number> {
-    const { stop, options, meter, assumedWindows } = this.state;
+    const { commandLine, stop, options, meter, assumedWindows } = this.state;
     if (options.timeNotice && options.deadline === 0) warn("--time-notice has no effect without --deadline");
     watchProcess(stop, options.deadline, () => this.conversation?.engine.hasExtensions() ?? true);
     const ending = await unlessAborted(this.converse().catch(this.explain), stop.timeUp("settling"));
@@ -105,48 +75,50 @@ class Run {
     if (this.children && stop.ending?.reason === "deadline")
       await unlessAborted(this.children.dismiss(), stop.timeUp("settling"));
     const { ending: decided, answer } = this.outcomeOf(
-      meter.lostTime.blame(stop.ending ?? this.children?.limitMet() ?? ending ?? FINISHED),
+      meter.lostTime.blame(stop.ending ?? this.children?.head?.limitMet() ?? ending ?? FINISHED),
     );
+    // The deadline came before the job could open, and the run exits 0 all the same.
     if (decided.reason === "deadline" && !this.job && options.outputLastMessage)
-      await setOldAnswerAside(options.outputLastMessage);
+      new (await import("./job/answer-file.ts")).AnswerFile(options.outputLastMessage).setAside();
     assumedWindows.warnOfRest();
     await this.conversation?.shutDown();
     if (this.children) await unlessAborted(this.children.dismiss(), stop.timeUp("shutdown"));
     await unlessAborted(Promise.all([this.mcp.close(), loginsSaved()]), stop.timeUp("shutdown"));
-    if (answer && this.commandLine.flags.mode !== "json") writeOut(answer);
+    if (answer && commandLine.flags.mode !== "json") writeOut(answer);
     const exitCode = this.conclude(decided);
     await unlessAborted(drained(), stop.timeUp("reader"));
     return exitCode;
   }
 
   private async converse(): Promise<Ending> {
-    const { state, stop } = this;
+    const { state } = this;
+    const { commandLine, stop } = state;
     if (state.options.rollout)
       state.rollout = new (await import("./rollout.ts")).Rollout(state.options.rollout, stop, state.emit);
-    this.engineVersion = await chooseEngine(this.commandLine);
+    this.engineVersion = await chooseEngine(commandLine);
     onFirstExtension(async () => {
       const { Children } = await import("./children/children.ts");
-      this.children = await Children.open(state, this.commandLine, this.engineVersion);
+      this.children = await Children.open(state, this.engineVersion);
     });
     // A run that an extension has started reports to that one's, whether or not it has extensions itself.
     if (IS_CHILD_PROCESS) await beforeExtension();
-    const conversation = await Conversation.open(this.engineVersion, this.commandLine, state, this.mcp);
+    const conversation = await Conversation.open(this.engineVersion, state, this.mcp);
     this.conversation = conversation;
     const { config, history } = conversation.host.port;
     const given = await unlessAborted(this.readPrompts(config.attachments), stop.signal);
-    const prompts = given && (state.replay?.open(conversation.host.turn, stop, given) ?? given);
+    const prompts = given && (state.replay?.open(given) ?? given);
     const resumes = prompts?.length === 0 && !state.replay;
     if (resumes && !conversation.host.isUnfinished) {
       const finished = history.messages.length > 0 ? ", and the session's last run finished" : "";
       throw new UsageError(`The prompt is empty${finished}: give one as an argument, or on stdin`);
     }
 
-    if (prompts && isJob(this.commandLine)) {
+    if (prompts && isJob(commandLine)) {
       const { Job } = await import("./job/job.ts");
-      this.job = await Job.open(this.commandLine, conversation, state, prompts);
+      this.job = await Job.open(conversation, state, prompts);
     }
 
-    if (history.header) this.transcript.print(history.header);
+    if (history.header) state.transcript.print(history.header);
     if (this.job?.hasCompleted) return FINISHED;
     this.hasBegun = true;
     this.mcp.announce();
@@ -187,16 +159,17 @@ class Run {
 
   /** The last event, then the cause: Harbor takes the last error that it reads for the true one. */
   private conclude(ending: Ending): number {
+    const { transcript, options } = this.state;
     this.children?.close();
     stopCommands();
     this.conversation?.engine.killCommands();
-    this.transcript.closeOpenEvents();
+    transcript.closeOpenEvents();
     this.conversation?.host.saveTime();
-    const settled = settledEvent(ending, this.transcript.totals, this.state.options.exitZero);
+    const settled = settledEvent(ending, transcript.totals, options.exitZero);
     const { type, ...data } = { ...settled, engine: this.engineVersion, ...this.job?.summary };
     if (this.hasMoreToSave(data)) this.conversation?.host.port.recordEntry(SETTLED_ENTRY, data);
     endErrLine();
-    this.transcript.emit({ type, ...data });
+    transcript.emit({ type, ...data });
     if (data.outcome !== "completed") say(data.cause);
     seal();
     this.exitCode = data.exitCode;
@@ -206,5 +179,7 @@ class Run {
 
 export async function run(given: CommandLine, readPrompts: ReadPrompts): Promise<number> {
   const replay = given.options.replay ? new (await import("./replay/replay.ts")).Replay(given) : undefined;
-  return new Run(withStallWithinDeadline(replay?.commandLine ?? given), readPrompts, replay).execute();
+  const commandLine = withStallWithinDeadline(replay?.commandLine ?? given);
+  const transcript = new Transcript(commandLine.flags.mode === "json", commandLine.options.updates);
+  return new Run({ ...newRunState(commandLine, transcript), replay }, readPrompts).execute();
 }

@@ -1,6 +1,5 @@
 /** What a report holds. `--mode json` prints it, and the table and the page are drawn from it alone. */
 import type { TokenTotals } from "./events.ts";
-
 import type { Blame } from "./failures.ts";
 
 export type Ending =
@@ -49,12 +48,6 @@ export interface Skipped {
   brokenLines: number;
   oversizedLines: number;
   tornLastLines: number;
-}
-
-export interface FailedTest {
-  name: string;
-  /** The line that says what failed. */
-  message: string;
 }
 
 /** A group of trials that lost a point for a like reason. */
@@ -123,9 +116,9 @@ export interface Trial extends TrialEnding {
   /** Prompt tokens of each turn; null where the server reported none. */
   context: (number | null)[];
   marks: Mark[];
-  /** The verifier's counts and its first failed tests, for a trial that failed. */
+  /** The verifier's counts and its first failed tests, each with the line that says what failed. */
   tests: { passed: number; failed: number } | null;
-  failedTests: FailedTest[];
+  failedTests: { name: string; message: string }[];
   /** The title of its group in the job's `losses`. */
   loss: string | null;
   /** Shell commands that look closer, and the trial's address once `view` runs. */
@@ -136,13 +129,6 @@ export interface Trial extends TrialEnding {
 
 /** A 95% confidence interval. */
 export type Interval = [low: number, high: number];
-
-export interface PassAtK {
-  k: number;
-  rate: number;
-  /** Those with at least k graded trials. */
-  tasks: number;
-}
 
 export interface JobTotals {
   tokens: number;
@@ -175,8 +161,8 @@ export interface Summary {
   outOfTime: { trials: number; shares: TimeSpent };
   passRateInterval: Interval | null;
   meanReward: number | null;
-  /** Empty unless a task was repeated. */
-  passAtK: PassAtK[];
+  /** Empty unless a task was repeated. `tasks` counts those with at least k graded trials. */
+  passAtK: { k: number; rate: number; tasks: number }[];
   /** Passes that had a cut, retry or repair on the way. */
   assistedPasses: number | null;
   /** Each failure whose cuts are known is in one of these. */
@@ -205,36 +191,14 @@ export interface Job {
   trials: Trial[];
 }
 
-export interface TaskComparison {
-  task: string;
-  /** In the order of the jobs; null where a job did not run the task. */
-  jobs: (Summary | null)[];
-}
+/** In the first job, and in the later one. */
+export type InBoth<Value> = { a: Value; b: Value };
 
-/** A trial's mean over the shared tasks, in each job; null where it is unknown. */
-export interface MeanShift {
-  a: number | null;
-  b: number | null;
-}
+/** Its value is null where a job did not set it. */
+export type Setting = { name: string } & InBoth<string | null>;
 
-/** A task whose pass rate moved by a half or more, with its rate in each job. */
-export interface FlippedTask {
-  task: string;
-  a: number;
-  b: number;
-}
-
-/** null where a job did not set it. */
-export interface Setting {
-  name: string;
-  a: string | null;
-  b: string | null;
-}
-
-export interface JobComparison {
-  /** The names of the first job and of the later one. */
-  a: string;
-  b: string;
+/** `a` and `b` are the jobs' names. */
+export interface JobComparison extends InBoth<string> {
   /** How many tasks were graded in both. */
   tasks: number;
   /** b's pass rate less a's, averaged over those tasks; null, like the interval, where there are none. */
@@ -250,14 +214,15 @@ export interface JobComparison {
 export interface Difference extends JobComparison {
   sentence: string;
   /** How many trials of each job do not count. */
-  trialsLeftOut: { a: number; b: number };
+  trialsLeftOut: InBoth<number>;
   /** Where trials ran out of time, and the two jobs spent theirs very differently. */
   timeWarning: string | null;
-  cost: MeanShift;
-  seconds: MeanShift;
-  tokens: MeanShift;
-  /** The largest moves first. */
-  flipped: FlippedTask[];
+  /** A trial's means over the shared tasks; null where one is unknown. */
+  cost: InBoth<number | null>;
+  seconds: InBoth<number | null>;
+  tokens: InBoth<number | null>;
+  /** The tasks whose pass rate moved by a half or more, with both rates. The largest moves come first. */
+  flipped: ({ task: string } & InBoth<number>)[];
   /** `notGraded` tasks are in both jobs, but one of them has no graded trial. */
   leftOut: { onlyInA: string[]; onlyInB: string[]; notGraded: string[] };
   settings: Setting[];
@@ -267,8 +232,8 @@ export interface Report {
   jobs: Job[];
   /** Of all the jobs together. */
   losses: Loss[];
-  /** Empty unless two jobs have a task in common. */
-  comparison: TaskComparison[];
+  /** Empty unless two jobs have a task in common. A summary is null where that job did not run the task. */
+  comparison: { task: string; jobs: (Summary | null)[] }[];
   /** One for each job after the first. */
   differences: Difference[];
   warnings: string[];

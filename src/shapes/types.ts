@@ -50,8 +50,6 @@ export interface AssistantMessage {
   api: Api;
   provider: string;
   model: string;
-  responseModel?: string;
-  responseId?: string;
   usage: Usage;
   /** Only the newer pi has "pending", while a reply streams, and "deferred", which the runner never asks for. */
   stopReason: "stop" | "length" | "toolUse" | "error" | "aborted" | "pending" | "deferred";

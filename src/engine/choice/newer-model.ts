@@ -1,6 +1,8 @@
 /** Finds a model that only the newer pi can serve, among those that a run asks for. */
+
 import { type CommandLine, commaList } from "../../config/command-line.ts";
 import { readConfigFile } from "../../config/config-file.ts";
+import { THINKING_SUFFIX } from "../../config/options.ts";
 import { inAgentDir } from "../../config/paths.ts";
 import { type ModelsFile, readModelsFile } from "../models/models-file.ts";
 import type { Settings } from "../startup/settings.ts";
@@ -12,8 +14,6 @@ interface Asked {
 }
 
 type Providers = ModelsFile["providers"];
-
-const THINKING_SUFFIX = /:(off|minimal|low|medium|high|xhigh|max)$/;
 
 function providersWithKeys(own: Providers): string[] {
   const stored = readConfigFile(inAgentDir("auth.json")) ?? {};
@@ -28,37 +28,27 @@ const ownIds = (own: Providers, provider: string): string[] =>
 /** What a name or a pattern meant to the older pi yields only to the exact name of a newer model. */
 function isNewer(asked: Asked, own: Providers): boolean {
   const pattern = asked.id.toLowerCase().replace(THINKING_SUFFIX, "");
-  const among = (names: string[], ids: (name: string) => string[], test: (id: string) => boolean): boolean =>
-    names.some((name) => ids(name).some((id) => test(id.toLowerCase())));
   const [, prefix = "", rest = ""] = /^([^/]+)\/(.+)$/.exec(pattern) ?? [];
   const named = asked.provider?.toLowerCase();
   const isAt = (name: string): boolean => !named || name.toLowerCase() === named;
-  if (
-    among(
-      Object.keys(own).filter(isAt),
-      (name) => ownIds(own, name),
-      (id) => id.includes(pattern),
-    )
-  )
-    return false;
+  const isExact = (id: string): boolean => id.toLowerCase() === pattern;
+  const isLike = (id: string): boolean => id.toLowerCase().includes(pattern);
+  if (Object.keys(own).some((name) => isAt(name) && ownIds(own, name).some(isLike))) return false;
 
   const { providers } = catalogueIndex();
   const names = Object.keys(providers).filter(isAt);
-  const [older, newer] = [
-    (name: string) => providers[name]?.older ?? [],
-    (name: string) => providers[name]?.newer ?? [],
-  ];
+  const ids = (pi: "older" | "newer", at = names): string[] => at.flatMap((name) => providers[name]?.[pi] ?? []);
   const isProvider = prefix in providers || Object.keys(own).some((name) => name.toLowerCase() === prefix);
   if (isProvider && (!named || named === prefix)) {
     // "vendor/model" may also be the id of a model at a gateway for which there is a key.
     const keyed = providersWithKeys(own);
-    const atGateway = !named && !keyed.includes(prefix) && among(keyed, older, (id) => id === pattern);
+    const atGateway = !named && !keyed.includes(prefix) && ids("older", keyed).some(isExact);
     return !atGateway && isNewer({ provider: prefix, id: rest }, own);
   }
-  if (among(names, older, (id) => id === pattern)) return false;
-  if (among(named ? names : providersWithKeys(own), newer, (id) => id === pattern)) return true;
-  if (among(names, older, (id) => id.includes(pattern))) return false;
-  return among(names, newer, (id) => id.includes(pattern)) || (!!named && isNewerProvider(named) && !(named in own));
+  if (ids("older").some(isExact)) return false;
+  if (ids("newer", named ? names : providersWithKeys(own)).some(isExact)) return true;
+  if (ids("older").some(isLike)) return false;
+  return ids("newer").some(isLike) || (!!named && isNewerProvider(named) && !(named in own));
 }
 
 /** With no model named, pi takes one of a provider for which there is a key. */
@@ -76,19 +66,13 @@ export function newerModel(
   if (options.baseUrl) return undefined;
   const own: Providers = Object(readModelsFile().providers);
   const scope = (commaList(flags.models) ?? settings.enabledModels ?? []).map((id) => ({ provider: undefined, id }));
-  const preferred = settings.defaultModel
-    ? [{ provider: settings.defaultProvider ?? undefined, id: settings.defaultModel }]
-    : [];
   if (flags.provider && !flags.model) {
     return isNewerProvider(flags.provider) && !(flags.provider in own) ? `the provider ${flags.provider}` : undefined;
   }
-  const asked: Asked[] = flags.model
-    ? [{ provider: flags.provider, id: flags.model }]
-    : resumed
-      ? [resumed]
-      : scope.length > 0
-        ? scope
-        : preferred;
+  const one = (provider: string | undefined, id: string | undefined): Asked[] => (id ? [{ provider, id }] : []);
+  const preferred = one(settings.defaultProvider, settings.defaultModel);
+  const byRank = [one(flags.provider, flags.model), one(resumed?.provider, resumed?.id), scope, preferred];
+  const asked: Asked[] = byRank.find((models) => models.length > 0) ?? [];
   const nameOf = ({ provider, id }: Asked): string => (provider ? `${provider}/${id}` : id);
 
   const found = asked.find((model) => isNewer(model, own));

@@ -8,11 +8,6 @@ import type { Settings } from "../startup/settings.ts";
 import { trustsProject } from "../startup/trust.ts";
 import { newerApiIn } from "./only-newer.ts";
 
-export interface NewerResources {
-  packages: string[];
-  files: string[];
-}
-
 const NEWER_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](@earendil-works\/[^"']+)/;
 const RELATIVE_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.{1,2}\/[^"']*)/g;
 const TEMPLATE_DEFAULT = /\$\{(\d+|@|ARGUMENTS):-/;
@@ -58,7 +53,7 @@ export async function newerResources(
   cwd: string,
   user: Settings,
   project: Settings,
-): Promise<NewerResources> {
+): Promise<{ packages: string[]; files: string[] }> {
   const { flags } = commandLine;
   const folders = flags["no-context-files"] ? [] : [inAgentDir(), ...foldersUpFrom(cwd)];
   const files = folders.map((folder) => join(folder, "AGENTS.override.md")).filter((path) => existsSync(path));

@@ -12,7 +12,14 @@ export interface ModelChoice {
 
 type ModelName = Partial<Pick<Model<Api>, "provider" | "id">>;
 
+/** pi sends no request without a key. */
+export const NO_KEY = "none";
 const NO_PRICE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+
+/** A model of which only the name is known. It states no window, so that the server's figure counts, however large. */
+export function undescribedModel(id: string) {
+  return { id, name: id, input: ["text" as const, "image" as const], cost: NO_PRICE, contextWindow: 0 };
+}
 
 function isExact(pattern: string, { model, thinkingLevel }: ScopedModel): boolean {
   const asked = (thinkingLevel ? pattern.slice(0, pattern.lastIndexOf(":")) : pattern).toLowerCase();
@@ -87,11 +94,8 @@ export async function chooseModel(
     if (!flags.provider) return resuming ? undefined : (scopedModels.find(isDefault) ?? scopedModels[0]);
     const resumed = resuming && history.model ? { ...history.model, id: history.model.modelId } : undefined;
     const byDefault = { provider: settings.getDefaultProvider(), id: settings.getDefaultModel() };
-    const model = modelOfProvider(
-      flags.provider,
-      [resumed, byDefault, ...scopedModels.map(({ model }) => model)],
-      models,
-    );
+    const preferred = [resumed, byDefault, ...scopedModels.map(({ model }) => model)];
+    const model = modelOfProvider(flags.provider, preferred, models);
     return scopedModels.find((scoped) => scoped.model === model) ?? { model };
   }
   const chosen = flags.model ? namedModel(flags.model, commandLine, models) : unnamedModel();

@@ -2,22 +2,20 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CommandLine } from "../../config/command-line.ts";
+import { THINKING_SUFFIX } from "../../config/options.ts";
 import { warn, writeOut } from "../../output/streams.ts";
 import type { ThinkingLevel } from "../../shapes/types.ts";
 import { type Page, readPage, rootOf } from "../../transport/pages.ts";
 import { messageOf, UsageError } from "../../util/errors.ts";
 import type { Services, SessionContext } from "../pi.ts";
-import type { ModelChoice } from "./model-choice.ts";
+import { type ModelChoice, NO_KEY, undescribedModel } from "./model-choice.ts";
 
 /** No hosted provider has this name, so pi finds no key for it in the environment. */
 export const PROVIDER = "base-url";
-/** pi sends no request without a key. */
-const NO_KEY = "none";
 /** What pi gives a model in models.json. It holds until the server lists another. */
 const REPLY_LIMIT = 16_384;
 /** Only Anthropic signs thinking. Without the second setting, pi sends unsigned thinking back as answer text. */
 const COMPAT = { supportsDeveloperRole: false, allowEmptySignature: true };
-const THINKING_SUFFIX = /^(.+):(off|minimal|low|medium|high|xhigh|max)$/;
 const MOST_NAMES_SHOWN = 20;
 /** What a proxy says while the server behind it starts. */
 const STARTING_STATUSES = [502, 503, 504];
@@ -129,7 +127,7 @@ async function findSuffixed(commandLine: CommandLine, base: string, level: strin
 /** Where the model's name is certain, a server that is down or has no list is left to the request and its retries. */
 async function findModel(commandLine: CommandLine, resumed: string | undefined): Promise<Found> {
   const named = commandLine.flags.model || undefined;
-  const [, base, level] = THINKING_SUFFIX.exec(named ?? "") ?? [];
+  const [base, level] = named?.split(THINKING_SUFFIX) ?? [];
   if (base && level) return findSuffixed(commandLine, base, level);
   const candidates = possibleApiUrls(commandLine.options.baseUrl);
   if (named && candidates.length === 1) return { apiUrl: candidates[0], id: named };
@@ -170,6 +168,7 @@ export async function chooseOwnServer(
   }
   const { apiUrl, id, level } = await findModel(commandLine, resumed);
   const thinkingLevel = (flags.thinking ?? level) as ThinkingLevel | undefined;
+  const reasoning = thinkingLevel !== undefined && thinkingLevel !== "off";
   const api = options.modelApi || "openai-completions";
   models.register(PROVIDER, {
     api,
@@ -177,19 +176,7 @@ export async function chooseOwnServer(
     apiKey: NO_KEY,
     // Local servers and gateways read a bearer token on Anthropic's API too.
     authHeader: true,
-    models: [
-      {
-        id,
-        name: id,
-        reasoning: thinkingLevel !== undefined && thinkingLevel !== "off",
-        input: ["text", "image"],
-        cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
-        // Not stated, so that the server's figure counts, however large.
-        contextWindow: 0,
-        maxTokens: REPLY_LIMIT,
-        compat: COMPAT,
-      },
-    ],
+    models: [{ ...undescribedModel(id), reasoning, maxTokens: REPLY_LIMIT, compat: COMPAT }],
   });
   await models.setKey(PROVIDER, flags["api-key"] || NO_KEY);
   return { model: models.find(PROVIDER, id), thinkingLevel, scopedModels: [] };

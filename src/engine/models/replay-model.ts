@@ -5,24 +5,15 @@ import { warn } from "../../output/streams.ts";
 import { readSessionFacts } from "../../session/facts.ts";
 import type { Api, Model, ThinkingLevel } from "../../shapes/types.ts";
 import type { Models, Services, SessionContext } from "../pi.ts";
-import { chooseModel, type ModelChoice } from "./model-choice.ts";
+import { chooseModel, type ModelChoice, NO_KEY, undescribedModel } from "./model-choice.ts";
 
 const PROVIDER = "replay";
-/** pi starts no turn without a key. */
-const NO_KEY = "none";
 /** The recorded run's own limit lowers this. */
 const REPLY_LIMIT = 32_000;
 
 function standIn(models: Models, id: string): Model<Api> | undefined {
-  const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-  models.register(PROVIDER, {
-    api: "openai-completions",
-    baseUrl: "replay:",
-    apiKey: NO_KEY,
-    models: [
-      { id, name: id, reasoning: true, input: ["text", "image"], cost, contextWindow: 0, maxTokens: REPLY_LIMIT },
-    ],
-  });
+  const model = { ...undescribedModel(id), reasoning: true, maxTokens: REPLY_LIMIT };
+  models.register(PROVIDER, { api: "openai-completions", baseUrl: "replay:", apiKey: NO_KEY, models: [model] });
   return models.find(PROVIDER, id);
 }
 

@@ -1,7 +1,7 @@
 /** Loads pi's settings, models, extensions and other resources for a command line. */
 import { resolve } from "node:path";
 import type { CommandLine } from "../../config/command-line.ts";
-import { flagName, OWN_OPTIONS, PI_FLAGS } from "../../config/options.ts";
+import { FLAG_NAMES } from "../../config/options.ts";
 import { expandHome } from "../../config/paths.ts";
 import { warn } from "../../output/streams.ts";
 import type { ImageContent, McpHost } from "../../shapes/types.ts";
@@ -38,24 +38,17 @@ export function createServices(pi: Pi, commandLine: CommandLine, cwd: string): P
   return pi.createServices({ commandLine, cwd, resources });
 }
 
-function warnOfShadowedFlags({ resourceLoader }: Services): void {
-  const ours = [...Object.keys(PI_FLAGS), ...Object.keys(OWN_OPTIONS).map(flagName)];
-  for (const { path, flags } of resourceLoader.getExtensions().extensions) {
-    for (const name of flags.keys()) {
-      if (ours.includes(name))
-        warn(`--${name} is an option of pi-headless, so it never reaches the extension ${path}; rename it there`);
-    }
-  }
-}
-
 /** Throws for what a run cannot go without, and warns of the rest. */
-export function checkServices(services: Services): void {
-  const { resourceLoader, diagnostics } = services;
+export function checkServices({ resourceLoader, diagnostics }: Services): void {
   const missing = missingPackageOf(resourceLoader);
   if (missing) throw new Error(missing);
   const [failed] = resourceLoader.getExtensions().errors;
   if (failed) throw new Error(`Failed to load extension "${failed.path}": ${failed.error}`);
-  warnOfShadowedFlags(services);
+  for (const { path, flags } of resourceLoader.getExtensions().extensions) {
+    for (const name of FLAG_NAMES.filter((ours) => flags.has(ours))) {
+      warn(`--${name} is an option of pi-headless, so it never reaches the extension ${path}; rename it there`);
+    }
+  }
   const { skills, diagnostics: skillProblems } = resourceLoader.getSkills();
   for (const { type, message, path } of skillProblems) {
     const skipped = type !== "collision" && !skills.some(({ filePath }) => filePath === path);

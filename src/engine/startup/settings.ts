@@ -6,7 +6,6 @@ import { warn } from "../../output/streams.ts";
 export interface Settings {
   defaultProvider?: string;
   defaultModel?: string;
-  defaultThinkingLevel?: string;
   enabledModels?: string[];
   sessionDir?: string;
   extensions?: string[];
@@ -20,7 +19,6 @@ export interface Settings {
   codemode?: object;
   compaction?: { modelOverrides?: object; reserveTokens?: unknown; keepRecentTokens?: unknown };
   httpIdleTimeoutMs?: unknown;
-  modelThinkingLevels?: object;
   packages?: (string | { source: string; autoload?: boolean })[];
   retry?: {
     enabled?: boolean;
@@ -28,7 +26,6 @@ export interface Settings {
     maxAgentDelayMs?: number;
     provider?: { maxRetries?: number; maxRetryDelayMs?: number };
   };
-  websocketConnectTimeoutMs?: unknown;
 }
 
 type Scope = "global" | "project";
@@ -108,18 +105,14 @@ export const readUserSettings = (): Settings => readSettings(inAgentDir("setting
 export const readProjectSettings = (cwd: string): Settings =>
   readSettings(inProjectDir(cwd, "settings.json"), "project");
 
-interface SettingsStorage {
-  withLock(scope: Scope, update: (current: string | undefined) => string | undefined): void;
-}
-
 /**
  * For pi's settings manager. pi's own takes lock files, which fail on a read-only HOME and among many runs. What a run
  * changes stays in memory, so that one trial cannot change the next.
  */
-export function settingsInMemory(user: Settings, project: Settings): SettingsStorage {
+export function settingsInMemory(user: Settings, project: Settings) {
   const texts = { global: JSON.stringify(user), project: JSON.stringify(project) };
   return {
-    withLock(scope, update) {
+    withLock(scope: Scope, update: (current: string | undefined) => string | undefined): void {
       texts[scope] = update(texts[scope]) ?? texts[scope];
     },
   };

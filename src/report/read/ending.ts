@@ -82,17 +82,10 @@ function endingInLog(run: LoggedRun, { exception, advice }: HarborResult): Trial
   const { recognised, ours, tail, lastWords } = run;
   // Harbor's time-out does not reach the process, so the log may go on to any ending.
   if (exception === HARBOR_TIMEOUT) return { ending: "limit", cause: "Harbor's time-out for the agent" };
-  if (!recognised) {
-    if (lastWords) return { ending: "runner error", cause: excerpt(lastWords) };
-    if (advice) return { ending: "runner error", cause: advice };
-    return { ending: "no log", cause: exception ? `Harbor recorded ${exception}` : "the agent has written no log" };
-  }
-  if (run.isTrajectory) {
-    return {
-      ending: "unknown",
-      cause: exception ? `Harbor recorded ${exception}` : "a trajectory does not say why its run ended",
-    };
-  }
+  const recorded = exception && `Harbor recorded ${exception}`;
+  if (!recognised && (lastWords || advice)) return { ending: "runner error", cause: excerpt(lastWords) || advice };
+  if (!recognised) return { ending: "no log", cause: recorded ?? "the agent has written no log" };
+  if (run.isTrajectory) return { ending: "unknown", cause: recorded ?? "a trajectory does not say why its run ended" };
   if (tail.settled) {
     const { reason, outcome, cause } = tail.settled;
     return { ending: ENDING_OF_REASON.get(reason) ?? ENDING_OF_OUTCOME.get(outcome) ?? "runner error", cause };
@@ -107,11 +100,11 @@ export function verdictOf(run: LoggedRun, result: HarborResult): TrialEnding {
   return { ending, cause: verifierFailed ? `${cause}, and the verifier ended with ${result.exception}` : cause };
 }
 
-type Settled = { blame?: unknown; failure?: unknown } | undefined;
+type Settled = Tail["settled"];
 
 /** A transcript from before `blame` has only the failure. */
 export const blameOf = (settled: Settled): Blame | null =>
-  (excerpt(settled?.blame) as Blame) || (FAILURES[settled?.failure as FailureClass]?.blame ?? null);
+  (settled?.blame as Blame) || (FAILURES[settled?.failure as FailureClass]?.blame ?? null);
 
 /** Whether a trial's result is the model's own: as Harbor says, or else by the blame in the run's `agent_settled`. */
 export function trialCounts({ reward, rewardValid, exception }: HarborResult, settled: Settled): boolean {

@@ -1,4 +1,5 @@
 /** Logs come from several versions of pi and may be damaged, so no field is taken on trust. */
+import { readFileSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
 import { redactLog } from "../../keys/secrets.ts";
 import { oneLine } from "../../util/text.ts";
@@ -13,6 +14,8 @@ export const textOf = (value: unknown): string => (typeof value === "string" ? v
 
 export const numberOf = (value: unknown): number => (Number.isFinite(value) ? (value as number) : 0);
 
+export const readJson = (file: string): Fields => fieldsOf(JSON.parse(new TextDecoder().decode(readFileSync(file))));
+
 /** Epoch milliseconds, from those or from an ISO date. */
 export function timeOf(value: unknown): number | undefined {
   const time = typeof value === "string" ? Date.parse(value) : numberOf(value);
@@ -22,9 +25,6 @@ export function timeOf(value: unknown): number | undefined {
 /** Enough for a provider's error sentence, and not for the HTML page that a proxy sends in its place. */
 const EXCERPT_LENGTH = 300;
 
-/** Servers echo a key that they reject, and stock pi logs their words as they are. */
-export const withoutKeys = redactLog;
-
-/** One short line of someone else's text. */
+/** One short line of someone else's text. Servers echo a key that they reject, and stock pi logs their words as they are. */
 export const excerpt = (value: unknown, length = EXCERPT_LENGTH): string =>
-  oneLine(withoutKeys(stripVTControlCharacters(textOf(value))), length);
+  oneLine(redactLog(stripVTControlCharacters(textOf(value))), length);

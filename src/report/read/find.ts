@@ -1,38 +1,24 @@
 /** Turns a path into the runs below it. */
 
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { messageOf, UsageError } from "../../util/errors.ts";
 import { printable } from "../text/escape.ts";
 import { byName } from "../text/format.ts";
-import { isTrialFolder, SESSIONS, TRAJECTORY, TRANSCRIPT } from "./harbor.ts";
+import { isTrialFolder, SESSIONS, type Source, TRAJECTORY, TRANSCRIPT } from "./harbor.ts";
 
 /** Reaches the trials from a project's folder (jobs/JOB/TRIAL), and pi's sessions from ~/.pi. */
 const MAX_DEPTH = 3;
 const LOG_NAME = /\.(jsonl|ndjson)$/i;
 
-export interface Source {
-  /** "agent" is a folder with a transcript and its sessions, outside any trial. */
-  kind: "trial" | "agent" | "file";
-  path: string;
-  name: string;
-  /** The folder that holds it, which stands for its job. */
-  folder: string;
-}
-
 const LOOKED_FOR =
   "pi's JSON events or session entries, one to a line in UTF-8: in the file itself or, " +
   `up to ${MAX_DEPTH} folders down, in *.jsonl files and in Harbor's agent/${TRANSCRIPT} and agent/${SESSIONS}/*.jsonl; or any agent's ${TRAJECTORY}`;
 
-export const nothingToRead = (path: string, problem: string | undefined): UsageError =>
+export const nothingToRead = (path: string, problem?: string): UsageError =>
   new UsageError(printable(`nothing to report in ${path}${problem ? ` (${problem})` : ""}. Looked for ${LOOKED_FOR}`));
 
-const source = (kind: Source["kind"], path: string): Source => ({
-  kind,
-  path,
-  name: basename(path),
-  folder: dirname(path),
-});
+const source = (kind: Source["kind"], path: string): Source => ({ kind, path, name: basename(path) });
 
 function search(folder: string, depth: number, warnings: string[]): Source[] {
   if (isTrialFolder(folder)) return [source("trial", folder)];

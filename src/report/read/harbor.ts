@@ -1,8 +1,8 @@
 /** What Harbor keeps in a trial's folder. */
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { sumOf } from "../../util/groups.ts";
-import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf, timeOf } from "./fields.ts";
+import { excerpt, type Fields, fieldsOf, listOf, numberOf, readJson, textOf, timeOf } from "./fields.ts";
 
 export const TRANSCRIPT = "pi.txt";
 export const SESSIONS = "pi/sessions";
@@ -13,55 +13,16 @@ const ADAPTERS_WORDS = /^pi-headless: (.+)/;
 /** A job's folder has a result.json too, so that is no sign of a trial. */
 const TRIAL_SIGNS = ["trial.log", "verifier", `agent/${TRANSCRIPT}`, `agent/${SESSIONS}`, `agent/${TRAJECTORY}`];
 
-/** Each is empty where Harbor did not know it. */
-export interface Agent {
+export interface Source {
+  /** "agent" is a folder with a transcript and its sessions, outside any trial. */
+  kind: "trial" | "agent" | "file";
+  path: string;
   name: string;
-  version: string;
-  provider: string;
-  model: string;
 }
 
-/** What a trial was run with. `config` is Harbor's own, secrets and all. */
-export interface Setup {
-  agent: Agent;
-  config: Fields;
-}
-
-export interface HarborResult {
-  task: string | null;
-  setup: Setup | null;
-  reward: number | null;
-  /** Null for a Harbor from before `reward_valid`. */
-  rewardValid: boolean | null;
-  exception: string | null;
-  /** An exception that voids the reward of every trial that has it, and by which `harbor job resume` finds them. */
-  voidedBy: string | null;
-  /** What our adapter said of the exception, as after a failed install. */
-  advice: string;
-  seconds: number | null;
-  /** 0 where Harbor recorded none. */
-  cost: number;
-  /** What the agent told Harbor beside its log, one for each step. */
-  metadata: Fields[];
-  /** The names of a multi-step trial's steps, in order. */
-  steps: string[];
-  warnings: string[];
-}
-
-export const NO_RESULT: HarborResult = {
-  task: null,
-  setup: null,
-  reward: null,
-  rewardValid: null,
-  exception: null,
-  voidedBy: null,
-  advice: "",
-  seconds: null,
-  cost: 0,
-  metadata: [],
-  steps: [],
-  warnings: [],
-};
+export type Agent = ReturnType<typeof agentOf>;
+export type HarborResult = ReturnType<typeof describe>;
+export type Setup = NonNullable<HarborResult["setup"]>;
 
 export const isTrialFolder = (folder: string): boolean => TRIAL_SIGNS.some((sign) => existsSync(join(folder, sign)));
 
@@ -70,7 +31,8 @@ const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(
 const oldestFirst = (paths: string[]): string[] => paths.sort((a, b) => statSync(a).mtimeMs - statSync(b).mtimeMs);
 
 /** The agent's folder: one, or one for each step. */
-export function agentFolders(trial: string, { steps }: HarborResult): string[] {
+export function agentFolders({ kind, path: trial }: Source, { steps }: HarborResult): string[] {
+  if (kind !== "trial") return kind === "agent" ? [trial] : [];
   const stepFolders = namesIn(join(trial, "steps"))
     .sort((a, b) => steps.indexOf(a) - steps.indexOf(b))
     .map((step) => join(trial, "steps", step, "agent"));
@@ -102,7 +64,8 @@ function agentSeconds(phases: Fields[]): number | null {
   return spans.length > 0 ? sumOf(spans, (span) => span) : null;
 }
 
-function agentOf({ name, version, model_info }: Fields): Agent {
+/** Each is empty where Harbor did not know it. */
+function agentOf({ name, version, model_info }: Fields) {
   const model = fieldsOf(model_info);
   return {
     name: excerpt(name),
@@ -112,7 +75,9 @@ function agentOf({ name, version, model_info }: Fields): Agent {
   };
 }
 
-function describe(result: Fields): HarborResult {
+/** Where there is no result, nothing is known. */
+function describe(found?: Fields, warnings: string[] = []) {
+  const result = found ?? {};
   const steps = listOf(result.step_results);
   // Any step may have voided the reward, but only the last says how the trial ended.
   const phases = [result, ...(result.reward_valid === false ? [...steps].reverse() : steps.slice(-1))];
@@ -121,33 +86,38 @@ function describe(result: Fields): HarborResult {
   const rewards = fieldsOf(fieldsOf(result.verifier_result).rewards);
   const names = Object.keys(rewards);
   const reward = names.length === 1 ? Object.values(rewards)[0] : rewards.reward;
-  const isAmbiguous = names.length > 1 && reward === undefined;
+  if (names.length > 1 && reward === undefined) {
+    warnings.push(`not graded: none of its rewards (${excerpt(names.join(", "))}) is named "reward"`);
+  }
   return {
     task: textOf(result.task_name) || null,
-    setup: { agent: agentOf(fieldsOf(result.agent_info)), config: fieldsOf(result.config) },
+    /** What the trial was run with. `config` is Harbor's own, secrets and all. */
+    setup: found && { agent: agentOf(fieldsOf(result.agent_info)), config: fieldsOf(result.config) },
     reward: Number.isFinite(reward) ? numberOf(reward) : null,
+    /** Null for a Harbor from before `reward_valid`. */
     rewardValid: typeof result.reward_valid === "boolean" ? result.reward_valid : null,
+    /** An exception that voids the reward of every trial that has it, and by which `harbor job resume` finds them. */
     voidedBy: fieldsOf(exception.policy).has_valid_reward === false ? excerpt(exception.exception_type) : null,
-    // The rest of a message repeats the command and its output.
+    /** What our adapter said of the exception. The rest of a message repeats the command and its output. */
     advice: excerpt(ADAPTERS_WORDS.exec(textOf(exception.exception_message))?.[1]),
     exception: phases.map((phase) => excerpt(fieldsOf(phase.exception_info).exception_type)).find(Boolean) ?? null,
     seconds: agentSeconds([result, ...steps]),
     cost: sumOf(told, ({ cost_usd }) => numberOf(cost_usd)),
+    /** What the agent told Harbor beside its log, one for each step. */
     metadata: told.map(({ metadata }) => fieldsOf(metadata)),
     steps: steps.map((step) => textOf(step.step_name)),
-    warnings: isAmbiguous ? [`not graded: none of its rewards (${excerpt(names.join(", "))}) is named "reward"`] : [],
+    warnings,
   };
 }
 
 /** A trial that is still running has no result yet. */
-export function readResult(trial: string): HarborResult {
-  const file = join(trial, RESULT);
+export function readResult({ kind, path }: Source): HarborResult {
+  const file = join(path, RESULT);
   const warnings: string[] = [];
   try {
-    if (!isRegularFile(file, warnings)) return { ...NO_RESULT, warnings };
-    return describe(fieldsOf(JSON.parse(new TextDecoder().decode(readFileSync(file)))));
+    return describe(kind === "trial" && isRegularFile(file, warnings) ? readJson(file) : undefined, warnings);
   } catch (error) {
     const problem = error instanceof SyntaxError ? "is not valid JSON" : "cannot be read";
-    return { ...NO_RESULT, warnings: [`not graded: its ${RESULT} ${problem}`] };
+    return describe(undefined, [`not graded: its ${RESULT} ${problem}`]);
   }
 }

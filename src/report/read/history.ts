@@ -1,12 +1,12 @@
 /** Folds a transcript or a session into figures. It keeps a few facts of each turn, and no message. */
 
+import { COUNTER_OF } from "../../output/totals.ts";
 import { readOverflow } from "../../server/overflow.ts";
 import { PRUNE_ENTRY, SETTLED_ENTRY } from "../../shapes/events.ts";
-import type { Mark } from "../../shapes/report.ts";
+import type { Mark, Skipped } from "../../shapes/report.ts";
 import { CUT_ENTRY, SETUP_ENTRY, START_ENTRY, TIME_ENTRY } from "../../shapes/saved.ts";
 import { grouped } from "../text/format.ts";
 import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf } from "./fields.ts";
-import type { RecordSink } from "./records.ts";
 import { Clock, Spending } from "./spending.ts";
 import { Story } from "./story.ts";
 
@@ -26,17 +26,6 @@ export interface Tail {
 
 export const NAMES_ERROR = /error/i;
 
-/** The kind of intervention that each of `agent_settled`'s totals counts. */
-const KIND_OF_COUNTER = {
-  nudges: "nudge",
-  refusedCalls: "refused_call",
-  repairs: "repair",
-  commandsLeftRunning: "command_left_running",
-  services: "service",
-  loops: "loop",
-  imagesWithheld: "image_withheld",
-};
-
 const sizes = (before: unknown, after: unknown): string =>
   `${grouped(numberOf(before))}${numberOf(after) ? ` to ${grouped(numberOf(after))}` : ""} tokens`;
 
@@ -48,7 +37,7 @@ function replyKind(message: Fields): Reply["kind"] {
   return message.stopReason !== "toolUse" && parts.some((part) => textOf(part.text).trim()) ? "answer" : "empty";
 }
 
-export class LoggedRun implements RecordSink {
+export class LoggedRun {
   /** Whether anything of pi's was read at all. */
   recognised = false;
   isTrajectory = false;
@@ -62,15 +51,13 @@ export class LoggedRun implements RecordSink {
   tail: Tail = {};
   /** The most telling line of text since the last record: the first that names an error, else the last. */
   lastWords = "";
-  readonly context: (number | null)[] = [];
-  readonly marks: Mark[] = [];
+  /** The files that were read. */
+  readonly logs: string[] = [];
+  readonly skipped: Skipped = { textLines: 0, brokenLines: 0, oversizedLines: 0, tornLastLines: 0 };
   readonly spending = new Spending();
   readonly clock = new Clock();
   readonly interventions = new Map<string, number>();
-  toolCalls = 0;
   toolErrors = 0;
-  prunes = 0;
-  compactions = 0;
   retries = 0;
   cutOffReplies = 0;
   window: number | null = null;
@@ -169,9 +156,12 @@ export class LoggedRun implements RecordSink {
   }
 
   /** A compaction that the log ends in has no result, but belongs on the chart. */
-  close(): void {
-    if (this.tail.compaction?.state === "open") this.mark("compaction", "started, and never ended");
-    this.endRun();
+  get marks(): Mark[] {
+    const { happenings, turns } = this.story;
+    const open = { kind: "compaction", afterTurn: turns.length, text: "started, and never ended" };
+    const marked = happenings.filter(({ kind, removed }) => kind === "error" || removed !== undefined);
+    if (this.tail.compaction?.state === "open") marked.push(open);
+    return marked.map(({ kind, afterTurn, text }) => ({ kind: kind as Mark["kind"], afterTurn, text }));
   }
 
   /** Only a session of ours may leave out a finish, so any other log without an ending was stopped from outside. */
@@ -179,25 +169,8 @@ export class LoggedRun implements RecordSink {
     return !this.tail.settled && (this.promisesEnding || (this.ours && this.tail.reply?.kind !== "answer"));
   }
 
-  private endRun(): void {
+  endRun(): void {
     if (this.wasKilled) this.spending.lackTotals();
-  }
-
-  answered(message: Fields, promptTokens: number, entry?: Fields): void {
-    this.context.push(promptTokens || null);
-    this.story.reply(message, entry);
-    this.toolCalls += listOf(message.content).filter((part) => part.type === "toolCall").length;
-  }
-
-  /** A cut of which nothing more is known. */
-  cutUnseen(kind: "prune" | "compaction"): void {
-    this[`${kind}s`]++;
-    this.story.happenings.push({
-      kind,
-      afterTurn: this.context.length,
-      text: this.mark(kind, "size unknown"),
-      removed: null,
-    });
   }
 
   private ownEntry(type: unknown, data: Fields): void {
@@ -230,7 +203,7 @@ export class LoggedRun implements RecordSink {
 
     const reply = message.stopReason === "error" ? this.failed(message) : { kind: replyKind(message), error: "" };
     if (message.stopReason !== "error" && reply.kind !== "aborted") {
-      this.answered(message, promptTokens, entry);
+      this.story.reply(message, promptTokens, entry);
       this.spending.checkReply(message.usage);
       if (message.stopReason === "length") this.cutOffReplies++;
     }
@@ -243,7 +216,7 @@ export class LoggedRun implements RecordSink {
     const overflow = readOverflow({ status, message });
     this.window = overflow?.window ?? this.window;
     const error = excerpt(message) || "the request failed with no message";
-    this.mark("error", error);
+    this.story.note("error", error);
     // A cache that other clients filled, or a cap on replies alone, says nothing about this run's context.
     const isContext = overflow !== undefined && overflow.kind !== "pool-full" && overflow.replyLimit === undefined;
     return { kind: isContext ? "overflow" : "error", error };
@@ -251,27 +224,22 @@ export class LoggedRun implements RecordSink {
 
   private compacted(result: Fields, reason: string): void {
     const details = fieldsOf(result.details);
-    this.compactions++;
     this.spending.add(result.usage);
     if ("ceiling" in details) this.limits(details);
     this.tail.compaction = { reason, state: "done" };
     const change = sizes(result.tokensBefore, details.tokensAfter ?? result.estimatedTokensAfter);
-    this.story.compacted(
-      result,
-      this.mark("compaction", details.method === "digest" ? `${change}, by digest` : change),
-    );
+    this.story.compacted(result, details.method === "digest" ? `${change}, by digest` : change);
   }
 
   private compactionFailed(event: Fields): void {
     this.tail.compaction = { reason: textOf(event.reason), state: "failed" };
-    if (event.errorMessage) this.mark("error", excerpt(event.errorMessage));
+    if (event.errorMessage) this.story.note("error", excerpt(event.errorMessage));
   }
 
   private pruned(prune: Fields): void {
-    this.prunes++;
     this.limits(prune);
     const change = sizes(prune.tokensBefore, prune.tokensAfter);
-    this.story.pruned(prune, this.mark("prune", prune.rung === "clip" ? `${change}, newest turn clipped` : change));
+    this.story.pruned(prune, prune.rung === "clip" ? `${change}, newest turn clipped` : change);
   }
 
   private status(status: Fields): void {
@@ -283,7 +251,8 @@ export class LoggedRun implements RecordSink {
 
   /** Where the server reports no usage, the runner's estimate is the only size there is. */
   private turnEnded(): void {
-    if (this.context.at(-1) === null) this.context[this.context.length - 1] = this.statedSize;
+    const turn = this.story.turns.at(-1);
+    if (turn) turn.tokens ??= this.statedSize;
     this.statedSize = null;
   }
 
@@ -308,7 +277,7 @@ export class LoggedRun implements RecordSink {
   private sessionSettled(entry: Fields): void {
     this.settled(entry);
     const totals = fieldsOf(entry.totals);
-    for (const [counter, kind] of Object.entries(KIND_OF_COUNTER)) this.intervened(kind, numberOf(totals[counter]));
+    for (const [kind, counter] of Object.entries(COUNTER_OF)) this.intervened(kind, numberOf(totals[counter]));
   }
 
   private intervened(kind: string, times: number): void {
@@ -319,11 +288,5 @@ export class LoggedRun implements RecordSink {
     this.ours = true;
     this.window = numberOf(window) || this.window;
     this.ceiling = numberOf(ceiling) || this.ceiling;
-  }
-
-  private mark(kind: Mark["kind"], text: string): string {
-    this.marks.push({ kind, afterTurn: this.context.length, text });
-    if (kind === "error") this.story.note(kind, text);
-    return text;
   }
 }

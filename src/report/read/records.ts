@@ -1,51 +1,14 @@
 /** Picks the events or session entries out of a log's lines, and counts the rest. */
+
 import { createReadStream } from "node:fs";
-import type { Skipped } from "../../shapes/report.ts";
+import { scanLines } from "../../util/file-lines.ts";
 import type { Fields } from "./fields.ts";
+import type { LoggedRun } from "./history.ts";
 
 /** Above any one message, images included. Only `agent_end`, which repeats the whole run, grows past it. */
 const MAX_LINE_BYTES = 32 * 1024 * 1024;
 const CHUNK_BYTES = 256 * 1024;
 const NEWLINE = 0x0a;
-
-interface Line {
-  /** Only the start of an oversized line. */
-  bytes: Buffer;
-  oversized: boolean;
-  terminated: boolean;
-}
-
-/** readline would hold a line of any length, and decode the updates that make up most of a transcript. */
-async function eachLine(file: string, onLine: (line: Line) => void, onRead: (bytes: number) => void): Promise<void> {
-  let pieces: Buffer[] = [];
-  let length = 0;
-
-  function take(piece: Buffer): void {
-    length += piece.length;
-    pieces.push(piece);
-    // The first piece may be the last few bytes of a chunk, too short to name the event.
-    if (length > MAX_LINE_BYTES) pieces.length = Math.min(pieces.length, 2);
-  }
-
-  function finish(terminated: boolean): void {
-    const bytes = pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces);
-    onLine({ bytes, oversized: length > MAX_LINE_BYTES, terminated });
-    pieces = [];
-    length = 0;
-  }
-
-  for await (const chunk of createReadStream(file, { highWaterMark: CHUNK_BYTES }) as AsyncIterable<Buffer>) {
-    let start = 0;
-    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
-      take(chunk.subarray(start, end));
-      finish(true);
-      start = end + 1;
-    }
-    if (start < chunk.length) take(chunk.subarray(start));
-    onRead(chunk.length);
-  }
-  if (length > 0) finish(false);
-}
 
 /** These only repeat what `message_end` says and are nearly all of a transcript's bytes, so they are not parsed. */
 const BULKY_EVENT = /^\{"type":"(message_(?:start|update)|tool_execution_(?:start|update|end)|turn_end|agent_end)"/;
@@ -58,11 +21,6 @@ const EVENT_AFTER_TEXT =
 /** How each of our lines on stderr begins. Harbor's transcript holds them, and they repeat what the events say. */
 const OWN_NOTICE = "pi-headless: ";
 
-export interface RecordSink {
-  record(record: Fields): void;
-  text(line: string): void;
-}
-
 function parse(text: string): Fields | undefined {
   try {
     return JSON.parse(text);
@@ -71,13 +29,15 @@ function parse(text: string): Fields | undefined {
   }
 }
 
-function readLine({ bytes, oversized, terminated }: Line, sink: RecordSink, skipped: Skipped): void {
+/** Of an oversized line, `bytes` is only the start. */
+function readLine(bytes: Buffer, length: number, terminated: boolean, run: LoggedRun): void {
+  const { skipped } = run;
   const bulkyType = BULKY_EVENT.exec(bytes.toString("latin1", 0, BULKY_EVENT_BYTES))?.[1];
   if (bulkyType && terminated) {
-    sink.record({ type: bulkyType });
+    run.record({ type: bulkyType });
     return;
   }
-  if (oversized) {
+  if (length > MAX_LINE_BYTES) {
     skipped.oversizedLines++;
     return;
   }
@@ -88,18 +48,30 @@ function readLine({ bytes, oversized, terminated }: Line, sink: RecordSink, skip
   const start = line.startsWith("{") ? 0 : line.search(EVENT_AFTER_TEXT);
   const record = start < 0 ? undefined : parse(line.slice(start));
   if (typeof record?.type === "string") {
-    sink.record(record);
+    run.record(record);
   } else if (record || start < 0) {
     if (!line.startsWith(OWN_NOTICE)) skipped.textLines++;
-    sink.text(line);
+    run.text(line);
   } else {
     skipped[terminated ? "brokenLines" : "tornLastLines"]++;
   }
 }
 
-export const readLog = (
-  file: string,
-  sink: RecordSink,
-  skipped: Skipped,
-  onRead: (bytes: number) => void,
-): Promise<void> => eachLine(file, (line) => readLine(line, sink, skipped), onRead);
+/** readline would hold a line of any length, and decode the updates that make up most of a transcript. */
+export async function readLog(file: string, run: LoggedRun, onRead: (bytes: number) => void): Promise<void> {
+  let pieces: Buffer[] = [];
+  let length = 0;
+  function finish(terminated: boolean): void {
+    readLine(pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces), length, terminated, run);
+    [pieces, length] = [[], 0];
+  }
+  await scanLines(createReadStream(file, { highWaterMark: CHUNK_BYTES }), (_line, chunk, start, end) => {
+    length += end - start;
+    pieces.push(chunk.subarray(start, end));
+    // The first piece may be the last few bytes of a chunk, too short to name the event.
+    if (length > MAX_LINE_BYTES) pieces.length = Math.min(pieces.length, 2);
+    if (chunk[end - 1] === NEWLINE) finish(true);
+    onRead(end - start);
+  });
+  if (length > 0) finish(false);
+}

@@ -1,12 +1,13 @@
 /** A run's tokens, cost and time, and how far the log vouches for them. */
+
 import { statSync } from "node:fs";
-import type { TokenTotals } from "../../shapes/events.ts";
+import { noTokens } from "../../output/totals.ts";
 import type { TimeSpent, Trial } from "../../shapes/report.ts";
 import { TOKEN_KINDS } from "../../shapes/usage.ts";
 import { type Fields, fieldsOf, numberOf, timeOf } from "./fields.ts";
 
 export class Spending {
-  readonly tokens: TokenTotals = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
+  readonly tokens = noTokens();
   estimated = false;
   private cost = 0;
   /** What pi-headless said. Stock pi says nothing, and writes 0 for a price that it does not know. */
@@ -24,8 +25,7 @@ export class Spending {
     for (const kind of TOKEN_KINDS) this.count(kind, numberOf(usage[kind]));
     this.estimated ||= usage.estimated === true;
     this.cost += numberOf(fieldsOf(usage.cost).total);
-    const prompt = numberOf(usage.input) + numberOf(usage.cacheRead) + numberOf(usage.cacheWrite);
-    return prompt;
+    return numberOf(usage.input) + numberOf(usage.cacheRead) + numberOf(usage.cacheWrite);
   }
 
   get cacheShare(): number | null {

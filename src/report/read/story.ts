@@ -15,11 +15,13 @@ export interface Call {
   /** The line that a read starts at. */
   offset: number;
   /** A trajectory does not say whether it is an error. */
-  result: { isError: boolean | null; chars: number; opening: string } | undefined;
-  resultAt: unknown;
+  result?: { isError: boolean | null; chars: number; opening: string };
+  resultAt?: unknown;
 }
 
 export interface Turn {
+  /** Of the request; null where the server reported none. */
+  tokens: number | null;
   /** The start of the reply's text. */
   words: string;
   calls: Call[];
@@ -93,24 +95,28 @@ export class Story {
     this.happenings.push({ kind, afterTurn: this.turns.length, text });
   }
 
+  cut(kind: "prune" | "compaction", text: string, removed: Removal[] | null = null): void {
+    this.happenings.push({ kind, afterTurn: this.turns.length, text, removed });
+  }
+
   prompt(message: Fields, kind = "prompt"): void {
     if (this.keepsText) this.note(kind, this.openingOf(message));
   }
 
-  reply(message: Fields, entry: Fields | undefined): void {
+  reply(message: Fields, promptTokens: number, entry?: Fields): void {
     const blocks = listOf(message.content);
     const calls = blocks.filter(({ type }) => type === "toolCall").map((block) => this.callOf(block));
     const startedAt = timeOf(message.timestamp);
     const endedAt = startedAt && message.durationMs ? startedAt + numberOf(message.durationMs) : undefined;
-    const replayed = message.replayed === true;
-    const turn = this.turns.push({ words: this.openingOf(message), calls, replayed, startedAt, endedAt });
+    const [words, replayed] = [this.openingOf(message), message.replayed === true];
+    const turn = this.turns.push({ tokens: promptTokens || null, words, calls, replayed, startedAt, endedAt });
     this.endTurn(entry?.timestamp);
     const placeOf = (id: string | undefined): Place =>
       id === undefined ? { turn, call: null } : { turn, call: calls.findIndex((call) => call.id === id) };
     if (entry) this.index(entry, { ...message, content: blocks }, placeOf);
   }
 
-  result(message: Fields, entry: Fields | undefined): void {
+  result(message: Fields, entry?: Fields): void {
     const calls = this.turns.at(-1)?.calls ?? [];
     const at = calls.findIndex(({ id, result }) => id === textOf(message.toolCallId) && !result);
     const call = calls[at];
@@ -153,19 +159,16 @@ export class Story {
         path: textOf(path) || null,
       }),
     );
-    const removed = prune.removed ? listed : this.awaitingPrune;
-    this.happenings.push({ kind: "prune", afterTurn: this.turns.length, text, removed });
+    this.cut("prune", text, prune.removed ? listed : this.awaitingPrune);
     this.awaitingPrune = null;
   }
 
   compacted({ firstKeptEntryId, details }: Fields, text: string): void {
     const { turnsKept } = fieldsOf(details);
-    const afterTurn = this.turns.length;
     const through =
       this.turnsBeforeEntry.get(textOf(firstKeptEntryId)) ??
-      (typeof turnsKept === "number" ? Math.max(0, afterTurn - turnsKept) : undefined);
-    const removed = through === undefined ? null : this.removeThrough(through);
-    this.happenings.push({ kind: "compaction", afterTurn, text, removed });
+      (typeof turnsKept === "number" ? Math.max(0, this.turns.length - turnsKept) : undefined);
+    this.cut("compaction", text, through === undefined ? null : this.removeThrough(through));
   }
 
   /** Takes what this log's cuts removed from the session of the same run, which may hold earlier runs too. */
@@ -215,15 +218,8 @@ export class Story {
     const [tool, args] = [textOf(name), fieldsOf(given)];
     const command = tool === "bash" ? textOf(args.command) : textOf(subject);
     const path = FILE_TOOLS.includes(tool) ? textOf(args.path ?? args.file_path) : "";
-    return {
-      id: textOf(id),
-      tool,
-      subject: command || path || JSON.stringify(args),
-      cwd: this.cwd,
-      offset: numberOf(args.offset) || 1,
-      result: undefined,
-      resultAt: undefined,
-    };
+    const offset = numberOf(args.offset) || 1;
+    return { id: textOf(id), tool, subject: command || path || JSON.stringify(args), cwd: this.cwd, offset };
   }
 
   private openingOf(message: Fields, isNeeded = false): string {

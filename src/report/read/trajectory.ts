@@ -1,9 +1,8 @@
 /** Reads any agent's trajectory, in Harbor's format ATIF, by telling its steps to a run as pi would have logged them. */
-import { readFileSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { messageOf } from "../../util/errors.ts";
 import { sumOf } from "../../util/groups.ts";
-import { excerpt, type Fields, fieldsOf, listOf, numberOf, textOf } from "./fields.ts";
+import { excerpt, type Fields, fieldsOf, listOf, numberOf, readJson, textOf } from "./fields.ts";
 import { isRegularFile } from "./harbor.ts";
 import type { LoggedRun } from "./history.ts";
 
@@ -34,7 +33,7 @@ class Files {
     try {
       if (!path.startsWith(`${this.folder}/`) || !isRegularFile(path, []))
         throw new Error("no such file in the agent's folder");
-      const file = fieldsOf(JSON.parse(new TextDecoder().decode(readFileSync(path))));
+      const file = readJson(path);
       if (!Array.isArray(file.steps)) throw new Error("it has no steps");
       return [file, ...this.chain(file.continued_trajectory_ref)];
     } catch (error) {
@@ -75,11 +74,11 @@ function tellReply(step: Fields, run: LoggedRun): void {
     return { type: "toolCall", id, name, arguments: given, subject: command ?? cmd ?? keystrokes };
   });
   const size = numberOf(step.llm_call_count) > 1 ? 0 : numberOf(fieldsOf(step.metrics).prompt_tokens);
-  run.answered({ content: [...blocksOf(step.message), ...calls] }, size);
+  run.story.reply({ content: [...blocksOf(step.message), ...calls] }, size);
   for (const { source_call_id, content } of resultsOf(step)) {
     // Terminus 2 shows one screen after all of a step's commands.
     const toolCallId = source_call_id ?? calls.findLast(({ subject }) => subject)?.id ?? calls.at(-1)?.id;
-    if (toolCallId) run.story.result({ toolCallId, content: blocksOf(content), isError: null }, undefined);
+    if (toolCallId) run.story.result({ toolCallId, content: blocksOf(content), isError: null });
     else run.story.prompt({ content }, "observation");
   }
 }
@@ -93,7 +92,7 @@ export function readTrajectory(path: string, run: LoggedRun, warnings: string[])
   for (const step of chain.flatMap(ownSteps).filter(({ extra }) => !fieldsOf(extra).is_sidechain)) {
     const { type } = fieldsOf(fieldsOf(step.extra).context_management);
     run.clock.see(step.timestamp);
-    if (type === "compaction" || type === "pruning") run.cutUnseen(type === "pruning" ? "prune" : type);
+    if (type === "compaction" || type === "pruning") run.story.cut(type === "pruning" ? "prune" : type, "size unknown");
     else if (step.source === "agent") tellReply(step, run);
     else if (step.source === "user") run.story.prompt({ content: step.message });
   }

@@ -1,10 +1,10 @@
 /** What a trial's verifier says went wrong. Harbor fixes only the reward's format, so the rest is read where it is found. */
-import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
+import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import type { Trial } from "../../shapes/report.ts";
 import { MEGABYTE } from "../../util/text.ts";
-import { excerpt, type Fields, fieldsOf, listOf, textOf } from "./fields.ts";
+import { excerpt, type Fields, fieldsOf, listOf, readJson, textOf } from "./fields.ts";
 
 export interface VerifierWords extends Pick<Trial, "tests" | "failedTests"> {
   /** The end of its output, where that names no test. */
@@ -35,7 +35,7 @@ function reportedTests(path: string): Fields[] {
   const size = sizeOfFile(path);
   if (size === 0 || size > LARGEST_REPORT) return [];
   try {
-    return listOf(fieldsOf(JSON.parse(new TextDecoder().decode(readFileSync(path))).results).tests);
+    return listOf(fieldsOf(readJson(path).results).tests);
   } catch {
     return [];
   }

@@ -1,6 +1,6 @@
 /** Each later job against the first, paired by task. */
 
-import type { Difference, FlippedTask, Interval, Job, MeanShift, TimeSpent, Trial } from "../../shapes/report.ts";
+import type { Difference, Interval, Job, TimeSpent, Trial } from "../../shapes/report.ts";
 import { groupBy, meanOf } from "../../util/groups.ts";
 import { byName } from "../text/format.ts";
 import { enginesCaveat, judge, leftOutClause, timeWarningWords, verdictSentence } from "../text/verdict.ts";
@@ -13,6 +13,8 @@ import { isGraded, tallyOf, timeShares, totalsOf } from "./summary.ts";
 const FLIP = 0.5;
 /** Of the share of the time that went on one thing. */
 const MUCH = 0.25;
+
+type Figure = "cost" | "seconds" | "tokens";
 
 interface SharedTask {
   task: string;
@@ -42,7 +44,7 @@ function pairUp(first: Job, later: Job): { shared: SharedTask[]; leftOut: Differ
 }
 
 /** A trial's mean, with every task weighing the same however often it was repeated. */
-function perTrial(tasks: Trial[][], figure: "cost" | "seconds" | "tokens"): number | null {
+function perTrial(tasks: Trial[][], figure: Figure): number | null {
   const { [figure]: total, trialsOfUnknownTokens } = totalsOf(tasks.flat());
   if (figure === "tokens" && trialsOfUnknownTokens > 0) return null;
   // Only a cost can be known to be nothing.
@@ -50,7 +52,7 @@ function perTrial(tasks: Trial[][], figure: "cost" | "seconds" | "tokens"): numb
   return meanOf(tasks, (trials) => (totalsOf(trials)[figure] ?? 0) / trials.length);
 }
 
-function flips(shared: SharedTask[]): FlippedTask[] {
+function flips(shared: SharedTask[]): Difference["flipped"] {
   return shared
     .filter(({ pair }) => Math.abs(gainOf(pair)) >= FLIP)
     .sort((x, y) => Math.abs(gainOf(y.pair)) - Math.abs(gainOf(x.pair)))
@@ -87,10 +89,7 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
   const interval = differenceInterval(pairs);
   const onTheseTasks = intervalOnTheseTasks(pairs);
   const [inA, inB] = [shared.map(({ a }) => a), shared.map(({ b }) => b)];
-  const change = (figure: "cost" | "seconds" | "tokens"): MeanShift => ({
-    a: perTrial(inA, figure),
-    b: perTrial(inB, figure),
-  });
+  const change = (figure: Figure) => ({ a: perTrial(inA, figure), b: perTrial(inB, figure) });
   const finding = {
     a: first.job.name,
     b: later.job.name,
@@ -100,12 +99,11 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
     intervalOnTheseTasks: onTheseTasks,
     verdict: judge(onTheseTasks ?? interval),
   };
-  const trialsLeftOut = { a: first.job.summary.leftOut, b: later.job.summary.leftOut };
   const sentence = verdictSentence(finding, leftOutClause([first.job, later.job]), shared[0]?.task);
   return {
     ...finding,
     sentence: sentence + enginesCaveat(pisOf(first), pisOf(later)),
-    trialsLeftOut,
+    trialsLeftOut: { a: first.job.summary.leftOut, b: later.job.summary.leftOut },
     timeWarning: timeWarning(first.job, later.job),
     cost: change("cost"),
     seconds: change("seconds"),

@@ -1,8 +1,8 @@
 /** Groups trials into jobs, and lays the jobs side by side for each task. */
 
 import { existsSync } from "node:fs";
-import { basename, join } from "node:path";
-import type { Job, TaskComparison } from "../../shapes/report.ts";
+import { basename, dirname, join } from "node:path";
+import type { Job, Report } from "../../shapes/report.ts";
 import { groupBy } from "../../util/groups.ts";
 import type { Agent, Setup } from "../read/harbor.ts";
 import type { Reading } from "../read/trial.ts";
@@ -36,9 +36,8 @@ function agentLabels(readings: Reading[]): (reading: Reading) => string | null {
 function rerunCommand(folder: string, readings: Reading[]): string | null {
   const leftOut = readings.filter(({ trial }) => isLeftOut(trial));
   if (leftOut.length === 0 || !existsSync(join(folder, "config.json"))) return null;
-  const filters = [...new Set(leftOut.flatMap(({ voidedBy }) => voidedBy ?? []))].map(
-    (type) => ` -f ${shellWord(type)}`,
-  );
+  const types = new Set(leftOut.flatMap(({ voidedBy }) => voidedBy ?? []));
+  const filters = [...types].map((type) => ` -f ${shellWord(type)}`);
   const others = leftOut.filter(({ voidedBy }) => !voidedBy).map(({ trial }) => shellWord(trial.path));
   const removal = others.length > 0 ? `rm -r ${others.join(" ")} && ` : "";
   return `${removal}harbor job resume -p ${shellWord(folder)}${filters.join("")}`;
@@ -53,30 +52,20 @@ function jobsInFolder(path: string, folderName: string, readings: Reading[]): Jo
     const trials = members.map(({ trial }) => ({ ...trial, loss: lossOf(trial) }));
     const name = isMixed && agent ? `${folderName} (${agent})` : folderName;
     const setups = members.flatMap((reading) => reading.setup ?? []);
-    return {
-      job: {
-        name,
-        path,
-        agent,
-        summary: summarise(trials),
-        rerun: rerunCommand(path, members),
-        losses: lossesOf(trials),
-        trials,
-      },
-      setups,
-    };
+    const [summary, rerun, losses] = [summarise(trials), rerunCommand(path, members), lossesOf(trials)];
+    return { job: { name, path, agent, summary, rerun, losses, trials }, setups };
   });
 }
 
 export function groupIntoJobs(readings: Reading[]): JobWithSetups[] {
-  const folders = groupBy(readings, (reading) => reading.source.folder);
+  const folders = groupBy(readings, ({ source }) => dirname(source.path));
   const namesakes = groupBy([...folders.keys()], (folder) => basename(folder));
   return [...folders].flatMap(([folder, members]) =>
     jobsInFolder(folder, (namesakes.get(basename(folder))?.length === 1 && basename(folder)) || folder, members),
   );
 }
 
-export function compare(jobs: Job[]): TaskComparison[] {
+export function compare(jobs: Job[]): Report["comparison"] {
   const trialsByTask = jobs.map((job) => groupBy(job.trials, (trial) => trial.task));
   const tasks = new Set(trialsByTask.flatMap((byTask) => [...byTask.keys()]).filter((task) => task !== null));
   const rows = [...tasks].sort(byName).map((task) => ({

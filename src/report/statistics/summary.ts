@@ -1,5 +1,5 @@
 /** Sums up a set of trials: a job, or one task of a job. */
-import type { JobTotals, PassAtK, Summary, TimeSpent, Trial } from "../../shapes/report.ts";
+import type { JobTotals, Summary, TimeSpent, Trial } from "../../shapes/report.ts";
 import { countBy, groupBy, meanOf, sumOf } from "../../util/groups.ts";
 import { passAt, passRateInterval, type Tally } from "./intervals.ts";
 
@@ -19,13 +19,11 @@ export function timeShares(trials: Trial[]): TimeSpent {
   const whole = sumOf(timed, ({ seconds, timeSpent }) =>
     Math.max(seconds ?? 0, sumOf(Object.values(timeSpent), Number)),
   );
-  const parts = groupBy(
-    timed.flatMap(({ timeSpent }) => Object.entries(timeSpent)),
-    ([part]) => part,
-  );
-  return Object.fromEntries(
-    [...parts].map(([part, all]) => [part, sumOf(all, ([, seconds]) => seconds) / (whole || 1)]),
-  );
+  const sums: Record<string, number> = {};
+  for (const [part, seconds] of timed.flatMap(({ timeSpent }) => Object.entries(timeSpent))) {
+    sums[part] = (sums[part] ?? 0) + seconds;
+  }
+  return Object.fromEntries(Object.entries(sums).map(([part, seconds]) => [part, seconds / (whole || 1)]));
 }
 
 export const tallyOf = (graded: Trial[]): Tally => ({
@@ -77,7 +75,7 @@ function failuresByCuts(failures: Trial[]): Summary["failuresByCuts"] {
   return { noCut, cut: withCuts.length - cutWithSigns, cutWithSigns };
 }
 
-function passAtK(tasks: Tally[]): PassAtK[] {
+function passAtK(tasks: Tally[]): Summary["passAtK"] {
   const most = tasks.reduce((largest, { graded }) => Math.max(largest, graded), 0);
   if (most < 2) return [];
   return [...USUAL_K.filter((k) => k < most), most].map((k) => {

@@ -32,17 +32,13 @@ const count = (title: string, value: (trial: Trial) => number | null): Column =>
   figure(title, (trial) => (trial.ending === "no log" ? null : value(trial)));
 
 const ifEstimated = ({ estimated }: Trial): string => (estimated ? "~" : "");
+const ifAtLeast = ({ secondsAtLeast }: Trial): string => (secondsAtLeast ? ">" : "");
 
 /** pi writes 0 for a size that it does not know. */
 export const COLUMNS: Column[] = [
   words("trial", ({ name }) => name),
   figure("reward", ({ reward }) => reward, decimal),
-  figure(
-    "time",
-    ({ seconds }) => seconds,
-    duration,
-    ({ secondsAtLeast }) => (secondsAtLeast ? ">" : ""),
-  ),
+  figure("time", ({ seconds }) => seconds, duration, ifAtLeast),
   count("turns", ({ turns }) => turns),
   count("peak", ({ peakContext }) => peakContext || null),
   count("prunes", ({ prunes }) => prunes),
@@ -92,12 +88,8 @@ export function taskRows(jobs: Job[]): TaskRow[] {
   const cellOf = (trials: Trial[] = []): TaskRow["cells"][number] => {
     const graded = trials.filter(({ passed, counts }) => passed !== null && counts);
     const passes = graded.filter(({ passed }) => passed).length;
-    return {
-      trials,
-      ...(graded.length > 0
-        ? { score: `${passes}/${graded.length}`, rate: passes / graded.length }
-        : { score: NO_VALUE, rate: null }),
-    };
+    if (graded.length === 0) return { trials, score: NO_VALUE, rate: null };
+    return { trials, score: `${passes}/${graded.length}`, rate: passes / graded.length };
   };
   const tasks = [...new Set(byTask.flatMap((own) => [...own.keys()]))].sort(byName);
   return tasks.map((task) => ({ task, cells: byTask.map((own) => cellOf(own.get(task))) }));

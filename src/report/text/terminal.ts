@@ -52,17 +52,13 @@ function trialLines(trials: Trial[]): string[] {
 
 /** In short, only what spoiled trials is named: the groups speak for the rest. */
 function jobLines({ name, agent, summary, rerun, trials }: Job, isShort: boolean): string[] {
+  const leftOut = trials.filter(({ counts }) => !counts);
   return [
     agent && !name.includes(agent) ? `${name} (${agent})` : name,
     ...[replaySentence(summary)].filter(Boolean),
     ...(isShort ? [] : trialLines(trials)),
     `${passSentence(summary)} ${boundsSentence(summary)}`.trimEnd(),
-    ...(isShort
-      ? causes(
-          trials.filter(({ counts }) => !counts),
-          2,
-        )
-      : causes(trials, MAX_CAUSES)),
+    ...(isShort ? causes(leftOut, 2) : causes(trials, MAX_CAUSES)),
     ...(rerun ? [`To run those left out again: ${rerun}`] : []),
     ...figureSentences(summary),
     ...readingNotes(trials),
@@ -85,10 +81,8 @@ function lossLines({ jobs, losses }: Report): string[] {
     ...jobs.map((job) => grouped(lostIn(job, loss))),
     loss.advice,
   ]);
-  return table(
-    [["Where the points went", ...jobs.map(({ name }) => name), "try next"], ...rows],
-    [false, ...jobs.map(() => true)],
-  );
+  const titles = ["Where the points went", ...jobs.map(({ name }) => name), "try next"];
+  return table([titles, ...rows], [false, ...jobs.map(() => true)]);
 }
 
 function differenceLines(difference: Difference): string[] {
@@ -103,12 +97,9 @@ function differenceLines(difference: Difference): string[] {
 export function reportSections(report: Report, allTrials: boolean): string[][] {
   const trials = report.jobs.flatMap((job) => job.trials);
   const isShort = !allTrials && trials.length > MAX_TRIAL_ROWS && trials.some(({ task }) => task !== null);
+  const hint = isShort ? ["--all-trials lists every trial."] : [];
   return [
-    isShort
-      ? [...taskLines(report), "--all-trials lists every trial."]
-      : report.comparison.length > 0
-        ? taskLines(report)
-        : [],
+    isShort || report.comparison.length > 0 ? [...taskLines(report), ...hint] : [],
     ...report.jobs.map((job) => jobLines(job, isShort)),
     lossLines(report),
     report.warnings,
@@ -127,19 +118,13 @@ export function renderText(sections: string[][]): string {
 const REDRAW_MS = 200;
 const CLEAR_LINE = "\r\x1b[K";
 
-export interface Progress {
-  read(bytes: number): void;
-  nextTrial(): void;
-  clear(): void;
-}
-
-export function startProgress(total: number, draw: ((text: string) => void) | undefined, now = Date.now): Progress {
+export function startProgress(total: number, draw: ((text: string) => void) | undefined, now = Date.now) {
   let trial = 1;
   let bytesRead = 0;
   let drawnAt = now();
   let isShown = false;
   return {
-    read(bytes) {
+    read(bytes: number) {
       bytesRead += bytes;
       if (!draw || now() - drawnAt < REDRAW_MS) return;
       draw(`${CLEAR_LINE}Reading ${grouped(trial)} of ${counted(total, "trial")}, ${grouped(bytesRead / 1e6)} MB`);

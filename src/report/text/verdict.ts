@@ -1,22 +1,16 @@
 /** A difference between two jobs in words, for the terminal and the page alike. */
 import type {
   Difference,
-  FlippedTask,
+  InBoth,
   Interval,
   Job,
   JobComparison,
-  MeanShift,
   Report,
   Setting,
   TimeSpent,
 } from "../../shapes/report.ts";
 import { compact, counted, dollars, duration, grouped, percent, points } from "./format.ts";
 import { TIME_WORDS } from "./sentences.ts";
-
-export interface Detail {
-  label: string;
-  items: string[];
-}
 
 export const pointRange = ([low, high]: Interval): string => `${points(low)} to ${points(high)}`;
 
@@ -71,13 +65,13 @@ export const worthTelling = ({ jobs, differences }: Report): Difference[] =>
     [jobs[0], jobs[index + 1]].some((job) => job?.summary.graded || job?.summary.leftOut),
   );
 
-function changeWords(name: string, { a, b }: MeanShift, show: (figure: number) => string): string {
+function changeWords(name: string, { a, b }: InBoth<number | null>, show: (figure: number) => string): string {
   if (a === null && b === null) return `${name} unknown`;
   const side = (figure: number | null): string => (figure === null ? "unknown" : show(figure));
   return `${name} ${side(a)} → ${side(b)}${a && b !== null ? ` (${points(b / a - 1)}%)` : ""}`;
 }
 
-const flipWords = ({ task, a, b }: FlippedTask): string => `${task} (${percent(a)} → ${percent(b)})`;
+const flipWords = ({ task, a, b }: Difference["flipped"][number]): string => `${task} (${percent(a)} → ${percent(b)})`;
 
 function settingWords({ name, a, b }: Setting): string {
   const missing = name === "version" ? "unknown" : "unset";
@@ -85,7 +79,7 @@ function settingWords({ name, a, b }: Setting): string {
 }
 
 /** What follows the verdict. */
-export function detailsOf({ a, b, tasks, cost, seconds, tokens, flipped, leftOut, settings }: Difference): Detail[] {
+export function detailsOf({ a, b, tasks, cost, seconds, tokens, flipped, leftOut, settings }: Difference) {
   const changes = [
     changeWords("cost", cost, dollars),
     changeWords("time", seconds, duration),

@@ -1,20 +1,17 @@
 /** Gives the sessions, requests and tools that extensions make in this process the guards and the limits of the run. */
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
-import type { CommandLine } from "../../config/command-line.ts";
 import { readParentRun } from "../../config/parent-run.ts";
 import { PARENT_KEY_VARIABLE, PARENT_VARIABLE } from "../../config/task-environment.ts";
 import { LIBRARY_KEY } from "../../engine/bundling.ts";
 import { piLibrary } from "../../engine/extensions/pi-package.ts";
 import { serveExtensions } from "../../engine/extensions/serve.ts";
 import type { EnginePort, ExtensionHost } from "../../engine/port.ts";
-import { Transcript } from "../../output/transcript.ts";
 import type { Emit } from "../../shapes/events.ts";
 import { safeOperations } from "../../tools/bash.ts";
 import { makeBuiltinSafe } from "../../tools/builtins.ts";
-import type { Ending } from "../ending.ts";
-import { Host, type RunState } from "../host.ts";
-import { Meter } from "../meter.ts";
-import { Stop } from "../stop.ts";
+import { Host } from "../host.ts";
+import { newRunState, type RunState } from "../state.ts";
+import type { Stop } from "../stop.ts";
 import { childAccount, type Family, reportEvent } from "./family.ts";
 import { Head } from "./head.ts";
 import { Member, PARENT_ENDED } from "./member.ts";
@@ -36,51 +33,49 @@ export class Children {
     });
   }
 
-  static async open(run: RunState, commandLine: CommandLine, engine: string): Promise<Children> {
+  static async open(run: RunState, engine: string): Promise<Children> {
     const folder = process.env[PARENT_VARIABLE];
     const parent = folder ? readParentRun(folder) : undefined;
     const inherited = { model: parent?.model, apiKey: process.env[PARENT_KEY_VARIABLE] };
-    const family = folder && parent ? new Member(run, folder, parent) : new Head(run, commandLine, engine);
+    const family = folder && parent ? new Member(run, folder, parent) : new Head(run, engine);
     const children = new Children(run, family);
-    await serveExtensions(engine, commandLine, children.asHost(inherited));
+    await serveExtensions(engine, run.commandLine, children.asHost(inherited));
     Reflect.set(globalThis, LIBRARY_KEY, piLibrary(engine));
     if (family.folder) leadExtensionsTo(family.folder, engine);
     return children;
   }
 
-  /** The budget that has kept a child from its work, if one has. The run has then not simply finished. */
-  limitMet(): Ending | undefined {
-    return this.family.limitMet();
+  /** Only in the user's own run, which answers for grandchildren too. */
+  get head(): Head | undefined {
+    return this.family instanceof Head ? this.family : undefined;
   }
 
   /** Stops whatever is still at work, and resolves when it has ended. */
   async dismiss(): Promise<void> {
     this.dismissed.abort();
-    await this.family.dismiss();
+    await this.head?.dismiss();
     await nextTurnOfLoop();
   }
 
   close(): void {
     this.dismissed.abort();
-    this.family.close();
+    this.head?.close();
   }
 
   private asHost(inherited: ExtensionHost["inherited"]): ExtensionHost {
-    const { run, family, closed } = this;
+    const { run, closed } = this;
     const { bashTimeout } = run.options;
     const { emit } = run;
     const { meter, stop } = this.childState(emit);
     this.sessions.add(stop);
     return {
       inherited,
-      onModel: (model, thinkingLevel) => family.offerModel(model, thinkingLevel),
+      onModel: (model, thinkingLevel) => this.head?.offerModel(model, thinkingLevel),
       adopt: (sessionId, openPort) => this.adopt(sessionId, openPort),
       meter({ request, ...sent }, start) {
         const signal = AbortSignal.any([closed, request.options.signal ?? closed]);
-        const attempt = meter.send(
-          { ...sent, request: { ...request, options: { ...request.options, signal } } },
-          start,
-        );
+        const stoppable = { ...request, options: { ...request.options, signal } };
+        const attempt = meter.send({ ...sent, request: stoppable }, start);
         // Nothing of ours sends it again, so no wait follows a failure.
         void attempt.result.then(() => meter.lostTime.endFault());
         return attempt;
@@ -103,10 +98,10 @@ export class Children {
 
   /** A child counts its own turns, and a limit stops it alone: the others' requests are paid for, and may finish. */
   private childState(emit: Emit): RunState {
-    const options = { ...this.run.options, maxTurns: 0, maxBudgetUsd: 0, maxTotalTokens: 0, timeNotice: false };
-    const [stop, transcript] = [new Stop(options.shutdownTimeout), new Transcript(false, "none")];
-    const meter = new Meter(options, transcript.totals, stop);
-    meter.shared = childAccount(this.family);
-    return { ...this.run, options, stop, emit, transcript, meter, systemNote: undefined, isChild: true };
+    const { commandLine, beliefs, assumedWindows } = this.run;
+    const options = { ...commandLine.options, maxTurns: 0, maxBudgetUsd: 0, maxTotalTokens: 0, timeNotice: false };
+    const state = newRunState({ ...commandLine, options });
+    state.meter.shared = childAccount(this.family);
+    return { ...state, commandLine, beliefs, assumedWindows, emit, isChild: true };
   }
 }

@@ -1,6 +1,6 @@
 /** A run with all that its extensions start, in its process or in others. The head keeps the one account. */
 import type { ChildEvent, RunEvent } from "../../shapes/events.ts";
-import type { Api, Model, ThinkingLevel, Usage } from "../../shapes/types.ts";
+import type { Api, Model, Usage } from "../../shapes/types.ts";
 import { estimatedUsage } from "../../shapes/usage.ts";
 import type { Spent } from "../budgets.ts";
 import type { Ending } from "../ending.ts";
@@ -25,14 +25,6 @@ export interface Family {
   /** Why the family's budgets allow no further request to `model`. */
   limitReached(model: Model<Api>): Ending | undefined;
   report(report: Report): void;
-  /** What later children are to take. */
-  offerModel(model: Model<Api>, thinkingLevel: ThinkingLevel): void;
-  /** The budget that has kept a child from its work, if one has. */
-  limitMet(): Ending | undefined;
-  /** Asks the other processes to end, and resolves when they have. */
-  dismiss(): Promise<void>;
-  /** For the last moment: kills what is left, and closes the account. */
-  close(): void;
 }
 
 export const ACCOUNT_FILE = "account.jsonl";

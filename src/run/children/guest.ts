@@ -1,12 +1,10 @@
 /** This file as pi's library, in a program that an extension started. Its sessions are children of the run. */
 import type { CommandLine } from "../../config/command-line.ts";
 import { LIBRARY_KEY } from "../../engine/bundling.ts";
-import { Transcript } from "../../output/transcript.ts";
 import { stopCommands } from "../../tools/running.ts";
 import { toTimerMs } from "../../util/async.ts";
-import { AssumedWindows } from "../assumed-windows.ts";
-import { Meter } from "../meter.ts";
-import { deadlineReached, Stop } from "../stop.ts";
+import { newRunState } from "../state.ts";
+import { deadlineReached } from "../stop.ts";
 import { Children } from "./children.ts";
 import { PARENT_ENDED } from "./member.ts";
 
@@ -14,20 +12,8 @@ import { PARENT_ENDED } from "./member.ts";
 const EXIT_CODE = 143;
 
 export async function joinAsGuest(commandLine: CommandLine): Promise<unknown> {
-  const { options } = commandLine;
-  const [stop, transcript] = [new Stop(options.shutdownTimeout), new Transcript(false, "none")];
-  const meter = new Meter(options, transcript.totals, stop);
-  const run = {
-    commandLine,
-    options,
-    stop,
-    emit: transcript.emit,
-    transcript,
-    meter,
-    beliefs: new Map(),
-    assumedWindows: new AssumedWindows(),
-    onSessionEnd() {},
-  };
+  const run = newRunState(commandLine);
+  const { options, stop, meter } = run;
   process.on("SIGTERM", () => stop.request(PARENT_ENDED));
   process.on("exit", stopCommands);
   if (options.deadline > 0) {
@@ -37,7 +23,7 @@ export async function joinAsGuest(commandLine: CommandLine): Promise<unknown> {
   // Until then, the program can note that its sessions were stopped.
   stop.timeUp("extensions").addEventListener("abort", () => process.exit(EXIT_CODE));
   const script = process.argv[1];
-  await Children.open(run, commandLine, options.engine);
+  await Children.open(run, options.engine);
   // The program may compare it with its own name.
   if (script) process.argv[1] = script;
   return Reflect.get(globalThis, LIBRARY_KEY);

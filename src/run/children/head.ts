@@ -2,7 +2,6 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CommandLine } from "../../config/command-line.ts";
 import type { ParentRun } from "../../config/parent-run.ts";
 import { inAgentDir } from "../../config/paths.ts";
 import { PARENT_KEY_VARIABLE } from "../../config/task-environment.ts";
@@ -16,7 +15,7 @@ import { isAlive, kill } from "../../tools/processes.ts";
 import { messageOf } from "../../util/errors.ts";
 import { limitReached, type Spent } from "../budgets.ts";
 import type { Ending } from "../ending.ts";
-import type { RunState } from "../host.ts";
+import type { RunState } from "../state.ts";
 import { ACCOUNT_FILE, EVENTS_FILE, type Family, POLL_MS, type Report } from "./family.ts";
 import { Journal } from "./journal.ts";
 import { describeParent, fillSharedFolder } from "./shared-folder.ts";
@@ -40,9 +39,9 @@ export class Head implements Family {
 
   constructor(
     private readonly run: RunState,
-    { flags, options, given }: CommandLine,
     private readonly engine: string,
   ) {
+    const { flags, options, given } = run.commandLine;
     const variables = Object.entries(process.env).filter(([name]) => name.startsWith("PI_HEADLESS_"));
     this.parent = {
       pid: process.pid,
@@ -74,16 +73,19 @@ export class Head implements Family {
     if (report.type === "request_end") this.publishSpent();
   }
 
+  /** What later children are to take. */
   offerModel({ headers: _mayHoldKeys, ...model }: Model<Api>, thinking: ThinkingLevel): void {
     this.parent = { ...this.parent, model, choice: { provider: model.provider, model: model.id, thinking } };
     this.writeFolder((folder) => this.describe(folder));
   }
 
+  /** The budget that has kept a child from its work, if one has. The run has then not simply finished. */
   limitMet(): Ending | undefined {
     this.catchUp();
     return this.refusal;
   }
 
+  /** Asks the other processes to end, and resolves when they have. */
   async dismiss(): Promise<void> {
     this.signalAll("SIGTERM");
     for (const until = Date.now() + EXIT_WAIT_MS; this.processes.size > 0 && Date.now() < until; this.catchUp()) {
@@ -91,6 +93,7 @@ export class Head implements Family {
     }
   }
 
+  /** For the last moment: kills what is left, and closes the account. */
   close(): void {
     // A child that is still starting then finds no run to join.
     this.isClosed = true;

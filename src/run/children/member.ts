@@ -9,7 +9,7 @@ import { TOKEN_KINDS } from "../../shapes/usage.ts";
 import { isAlive } from "../../tools/processes.ts";
 import { limitReached, type Spent } from "../budgets.ts";
 import type { Ending } from "../ending.ts";
-import type { RunState } from "../host.ts";
+import type { RunState } from "../state.ts";
 import { ACCOUNT_FILE, childAccount, EVENTS_FILE, type Family, POLL_MS, type Report, reportEvent } from "./family.ts";
 import { Journal } from "./journal.ts";
 
@@ -52,10 +52,4 @@ export class Member implements Family {
   report(report: Report): void {
     (report.type === "child_event" ? this.events : this.account).append(safeJson(report));
   }
-
-  /** The rest is the head's to do, for grandchildren too. */
-  offerModel(): void {}
-  limitMet(): undefined {}
-  async dismiss(): Promise<void> {}
-  close(): void {}
 }

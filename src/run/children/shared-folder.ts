@@ -12,10 +12,8 @@ const shellWord = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`
 
 export function fillSharedFolder(folder: string, engine: string): void {
   const command = [process.execPath, piCommand(folder, engine)].map(shellWord).join(" ");
-  const files = piPackageFiles(folder, engine).set(
-    join(programFolder(folder), "pi"),
-    `#!/bin/sh\nexec ${command} "$@"`,
-  );
+  const files = piPackageFiles(folder, engine);
+  files.set(join(programFolder(folder), "pi"), `#!/bin/sh\nexec ${command} "$@"`);
   for (const [path, text] of files) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     writeFileSync(path, `${text}\n`, { mode: 0o700 });
@@ -31,10 +29,8 @@ export function describeParent(folder: string, parent: ParentRun): void {
 
 /** Extensions start `pi`, or what they take this process's own script to be. */
 export function leadExtensionsTo(folder: string, engine: string): void {
-  const path = (process.env.PATH ?? DEFAULT_PATH).split(delimiter);
-  process.env.PATH = [programFolder(folder), ...path.filter((entry) => entry !== programFolder(folder))].join(
-    delimiter,
-  );
+  const others = (process.env.PATH ?? DEFAULT_PATH).split(delimiter).filter((entry) => entry !== programFolder(folder));
+  process.env.PATH = [programFolder(folder), ...others].join(delimiter);
   process.env[PARENT_VARIABLE] = folder;
   process.argv[1] = piCommand(folder, engine);
 }

@@ -1,6 +1,6 @@
 /** What a run gains from the options for jobs: conditions on finishing, a file for the answer, restarts, progress. */
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
-import type { CommandLine, Note, Prompt } from "../../config/command-line.ts";
+import type { Note, Prompt } from "../../config/command-line.ts";
 import { jsonLine } from "../../keys/json-line.ts";
 import { redact } from "../../keys/secrets.ts";
 import { Progress } from "../../output/progress.ts";
@@ -11,7 +11,7 @@ import { messageOf, UsageError } from "../../util/errors.ts";
 import { lastChars } from "../../util/text.ts";
 import type { Conversation } from "../conversation.ts";
 import type { Ending } from "../ending.ts";
-import type { RunState } from "../host.ts";
+import type { RunState } from "../state.ts";
 import { AnswerFile } from "./answer-file.ts";
 import { type Condition, type ConditionResult, finishCheck } from "./finish-check.ts";
 import { jsonIn } from "./json-answer.ts";
@@ -59,12 +59,8 @@ export class Job {
   }
 
   /** Refuses whatever is wrong with the job, before anything is sent. */
-  static async open(
-    { flags, given }: CommandLine,
-    conversation: Conversation,
-    run: RunState,
-    prompts: Prompt[],
-  ): Promise<Job> {
+  static async open(conversation: Conversation, run: RunState, prompts: Prompt[]): Promise<Job> {
+    const { flags, given } = run.commandLine;
     const { restartable, outputSchema } = run.options;
     if (restartable) {
       const conflict = (["no-session", "fork"] as const).find((name) => flags[name]);
@@ -112,7 +108,11 @@ export class Job {
     let tries = ledger || this.run.replay ? conversation.host.port.history.entries().filter(isNote).length : 0;
     const resumes = (wasSent || (prompts.length === 0 && !this.run.replay)) && conversation.host.isUnfinished;
     let failure = resumes ? await conversation.ask(undefined) : undefined;
-    for (let index = wasSent ? first + 1 : first; index < prompts.length && !failure && !this.isStopped; index++) {
+    for (
+      let index = wasSent ? first + 1 : first;
+      index < prompts.length && !failure && !this.run.stop.ending;
+      index++
+    ) {
       ledger?.advanceTo(index);
       failure = await conversation.ask(prompts[index]);
     }
@@ -144,10 +144,6 @@ export class Job {
     return { ending, answer };
   }
 
-  private get isStopped(): boolean {
-    return this.run.stop.ending !== undefined;
-  }
-
   private finalAnswer(): string {
     const answer = this.conversation.lastAnswer;
     const json = this.run.options.outputSchema ? jsonIn(answer) : undefined;
@@ -164,12 +160,12 @@ export class Job {
   /** Tests every condition, so that one try can mend them all. Empty, too, where the run is over. */
   private async unmet(): Promise<Unmet[]> {
     const unmet: Unmet[] = [];
-    for (const { name, test, advice } of this.isStopped ? [] : this.conditions) {
+    for (const { name, test, advice } of this.run.stop.ending ? [] : this.conditions) {
       this.progress?.waitFor(name === "check" ? "the finish check" : "the schema");
       const finding = await test(this.conversation.lastAnswer, this.run.stop.signal);
       // A signal that came during a slow validation is heard only in the next whole turn of the event loop.
       await nextTurnOfLoop().then(nextTurnOfLoop);
-      if (this.isStopped) return [];
+      if (this.run.stop.ending) return [];
       this.run.emit({ type: "finish_condition", condition: name, passed: finding.passed, output: finding.output });
       if (!finding.passed) unmet.push({ ...finding, advice });
     }

@@ -11,16 +11,17 @@ import { whyUnsaved } from "../../session/writer.ts";
 import type { AttemptResult, MeteredRequest } from "../../shapes/attempt.ts";
 import { JOB_ENTRY, type JobTotals, type Totals } from "../../shapes/events.ts";
 import { hasFailed } from "../../shapes/replies.ts";
+import { savedData } from "../../shapes/saved.ts";
 import type { SessionEntry } from "../../shapes/types.ts";
 import { estimatedUsage } from "../../shapes/usage.ts";
 import { toTimerMs } from "../../util/async.ts";
 import { UsageError } from "../../util/errors.ts";
 import type { Conversation } from "../conversation.ts";
 import type { Ending } from "../ending.ts";
-import type { RunState } from "../host.ts";
 import type { Losses } from "../lost-time.ts";
 import type { RequestWatcher } from "../meter.ts";
 import { estimatePrompt } from "../request-usage.ts";
+import type { RunState } from "../state.ts";
 import { deadlineReached } from "../stop.ts";
 import { stopUnfinishedCommands } from "../unfinished-commands.ts";
 import { adoptCommands, type Shell, watchCommands } from "./left-behind.ts";
@@ -49,8 +50,7 @@ interface JobState {
 const CLOCK_ENTRIES = 100;
 const SHORTEST_CLOCK_STEP_S = 1;
 
-const stateIn = (entry: SessionEntry | undefined): JobState | undefined =>
-  entry?.type === "custom" && entry.customType === JOB_ENTRY ? (entry.data as JobState) : undefined;
+const stateIn = (entry: SessionEntry): JobState | undefined => savedData(entry, JOB_ENTRY);
 
 const isConversation = (entry: SessionEntry): boolean => entry.type === "message";
 
@@ -71,7 +71,7 @@ export class Ledger implements RequestWatcher {
     const { port } = conversation.host;
     this.home = port;
     const entries = port.history.entries();
-    const saved = stateIn(entries.findLast(stateIn));
+    const saved = entries.map(stateIn).findLast(Boolean);
     const task = taskOf(prompts);
     const hasBegun = entries.some(isConversation) || saved?.answer !== undefined || saved?.moved !== undefined;
     if (hasBegun && !(saved && isSameTask(saved.task, task, saved.filesAsLeft))) {

@@ -65,11 +65,6 @@ function withinCpuTime<Result>(ms: number, work: () => Result): Result | undefin
 
 type Validator = new (options: Options) => Ajv;
 
-export interface OutputSchema extends Condition {
-  /** For the system prompt. */
-  instruction: string;
-}
-
 /** The model gets the schema with every request. */
 const SIZE_LIMIT = MEGABYTE;
 const MOST_ERRORS = 20;
@@ -170,7 +165,8 @@ function errorsIn(answer: string, validate: ValidateFunction): string[] {
   return [...errors.slice(0, MOST_ERRORS).map(describe), ...more];
 }
 
-export function outputSchema(path: string): OutputSchema {
+/** `instruction` is for the system prompt. */
+export function outputSchema(path: string): Condition & { instruction: string } {
   try {
     const schema = read(path);
     const validate = compile(schema, path);

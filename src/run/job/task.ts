@@ -3,15 +3,6 @@ import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import type { Prompt } from "../../config/command-line.ts";
 
-/** Digests of what a start was given. */
-export interface Task {
-  /** As the model gets them, with the attached files. */
-  prompts: string;
-  /** Only what was typed or piped in, and the names of the files. */
-  words: string;
-  files: string;
-}
-
 const digest = (data: string | Buffer): string => createHash("sha256").update(data).digest("base64url").slice(0, 22);
 
 /** A pipe cannot be read again. */
@@ -20,11 +11,16 @@ const digestOfFile = (path: string): string =>
 
 export const attachedFiles = (prompts: Prompt[]): string => (prompts[0]?.source?.files ?? []).map(digestOfFile).join();
 
-export const taskOf = (prompts: Prompt[]): Task => ({
+/** Digests of what a start was given. */
+export const taskOf = (prompts: Prompt[]) => ({
+  /** As the model gets them, with the attached files. */
   prompts: digest(JSON.stringify(prompts.map(({ text, images }) => [text, images]))),
+  /** Only what was typed or piped in, and the names of the files. */
   words: digest(JSON.stringify(prompts.map(({ text, source }) => source ?? text))),
   files: attachedFiles(prompts),
 });
+
+export type Task = ReturnType<typeof taskOf>;
 
 /**
  * A job may well edit a file that is attached to its prompt, and the same command must still go on with it.

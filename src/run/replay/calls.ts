@@ -13,11 +13,6 @@ import { mapStrings, type Paths } from "./paths.ts";
 import { editsIn, type RecordedCall } from "./recording.ts";
 
 type Result = Pick<ToolResultMessage, "content" | "isError" | "details">;
-type Finding = Pick<ReplayEvent, "message"> & {
-  kind: "result_differs" | "not_run";
-  toolCallId: string;
-  toolName: string;
-};
 
 interface PlayedCall extends RecordedCall {
   /** In this run's reply, where its id may yet be mended. */
@@ -73,7 +68,7 @@ export class ReplayedCalls {
     private readonly branch: SessionEntry[],
     private readonly paths: Paths,
     private readonly placeholders: string[],
-    private readonly tell: (finding: Finding) => void,
+    private readonly tell: (event: ReplayEvent) => void,
   ) {}
 
   /** Changes the calls of this run's reply in place. */
@@ -111,15 +106,16 @@ export class ReplayedCalls {
     }
     if (event.type !== "message_start" || event.message.role !== "toolResult") return;
     const { toolCallId, toolName } = event.message;
+    const about = { type: "replay", turn: this.turn, toolCallId, toolName } as const;
     const call = this.find(toolCallId);
     if (call?.withheld) {
       Object.assign(event.message, call.withheld.result);
       const message = `the call to ${toolName} in turn ${this.turn} is not run: ${call.withheld.why}`;
-      this.tell({ kind: "not_run", toolCallId, toolName, message });
+      this.tell({ ...about, kind: "not_run", message });
     } else if (call?.result) {
       const difference = this.compare(this.paths.moved(call.result), event.message);
       const message = `the result of ${toolName} in turn ${this.turn} is not the recorded one: ${difference}`;
-      if (difference) this.tell({ kind: "result_differs", toolCallId, toolName, message });
+      if (difference) this.tell({ ...about, kind: "result_differs", message });
     }
     this.calls = this.calls.filter((other) => other !== call);
   }

@@ -66,10 +66,11 @@ export class Replay {
   private played = 0;
   private turns: RecordedTurn[];
   private end: RecordedRequest;
-  /** All three are set by `open`. Only the run's first session is replayed. */
-  private turn: TurnParts | undefined;
+  /** Both are set by `claim`. */
+  private turn!: TurnParts;
   private stop!: Stop;
-  private calls!: ReplayedCalls;
+  /** Set by `open`, which a run that is stopped first never reaches. */
+  private calls: ReplayedCalls | undefined;
   private isLive = false;
   /** The recorded prompts that the run is to ask, by the object that it is given for each. */
   private readonly recordedAs = new Map<Prompt | Note | undefined, Input>();
@@ -80,13 +81,10 @@ export class Replay {
 
   /** Refuses what cannot be replayed here, before anything is loaded or run. */
   constructor(own: CommandLine) {
-    const { flags, options } = own;
-    const conflict = (["continue", "session", "fork"] as const).find((name) => flags[name]);
-    if (conflict || options.restartable) {
-      throw new UsageError(
-        `--replay starts a new session, so it cannot be combined with --${conflict ?? "restartable"}`,
-      );
-    }
+    const { options } = own;
+    const given = { ...own.flags, ...options };
+    const conflict = (["continue", "session", "fork", "restartable"] as const).find((name) => given[name]);
+    if (conflict) throw new UsageError(`--replay starts a new session, so it cannot be combined with --${conflict}`);
     const { header, branch } = readRecording(options.replay);
     this.branch = branch;
     ({ turns: this.turns, end: this.end } = turnsOf(branch));
@@ -109,23 +107,33 @@ export class Replay {
     return this.commandLine.options.replayTurns !== undefined;
   }
 
-  private get next(): RecordedTurn | undefined {
+  /** The turn that answers the next request, unless the live model does. */
+  get next(): RecordedTurn | undefined {
     return this.played < this.count ? this.turns[this.played] : undefined;
   }
 
+  /** Only the run's first session is replayed, and any later one gets undefined. */
+  claim(turn: TurnParts, stop: Stop): Replay | undefined {
+    if (this.turn) return undefined;
+    [this.turn, this.stop] = [turn, stop];
+    return this;
+  }
+
   /** Call it once the run's keys are known. Returns the prompts to ask after `play`. */
-  open(turn: TurnParts, stop: Stop, given: Prompt[]): Prompt[] {
-    const { branch, count } = this;
+  open(given: Prompt[]): Prompt[] {
+    const { branch, count, turn } = this;
     const { port } = turn;
     if (port.history.messages.length > 0) throw new UsageError("--replay starts a new session, and this one exists");
     const redactions = branch.flatMap((entry) => (hasPlaceholders(entry) ? entry.redacted : []));
     const placeholders = new Set(redactions.flatMap((redaction) => Object(redaction).placeholder ?? []));
     restoreKeys(branch, this.handsOver ? port.setup.model : undefined).forEach(warn);
     ({ turns: this.turns, end: this.end } = turnsOf(branch));
-    [this.turn, this.stop] = [turn, stop];
-    this.calls = new ReplayedCalls(branch, this.paths, [...placeholders], (finding) => {
-      if (!stop.ending) this.tell({ type: "replay", turn: this.played, ...finding });
-    });
+    this.calls = new ReplayedCalls(
+      branch,
+      this.paths,
+      [...placeholders],
+      (event) => this.stop.ending || this.tell(event),
+    );
     this.takesRecordedLimits = !port.config.factsAbout(port.setup.model).windowIsStated;
     [turn.slot.digestsOnly, turn.status.isFree] = [count > 0, true];
 
@@ -158,36 +166,32 @@ export class Replay {
     this.asking = this.recordedAs.get(prompt);
   }
 
-  answersNext(turn: TurnParts): boolean {
-    return turn === this.turn && this.next !== undefined;
-  }
-
   /** Whether nobody is there to answer another turn. */
-  isOver(turn: TurnParts): boolean {
-    return turn === this.turn && !this.next && !this.handsOver;
+  get isOver(): boolean {
+    return !this.next && !this.handsOver;
   }
 
   /** Where another turn is due: ends the run, and returns true, if it is over. */
-  endsHere(turn: TurnParts): boolean {
-    if (!this.isOver(turn)) return false;
+  endsHere(): boolean {
+    if (!this.isOver) return false;
     this.stop.request({ reason: "max_turns", cause: `the replayed session has no reply after turn ${this.played}` });
     return true;
   }
 
-  async beforeTransform(turn: TurnParts): Promise<void> {
-    if (turn !== this.turn || this.isLive) return;
+  async beforeTransform(): Promise<void> {
+    if (this.isLive) return;
     const due = this.turns[this.played];
-    if (due) this.takeLimits(turn, due);
+    if (due) this.takeLimits(due);
     // A run stops its commands as it ends, and before it tests its conditions.
     if (due?.earlierTurns === this.played || due?.inputs.some((input) => kindOf(input) === "finish_condition")) {
-      await stopUnfinishedCommands(turn.port.emit, "the recorded run stopped its commands here");
+      await stopUnfinishedCommands(this.turn.port.emit, "the recorded run stopped its commands here");
     }
-    await this.recordOwed(turn);
+    await this.recordOwed();
   }
 
-  afterTransform(turn: TurnParts, { items }: MeasuredRequest): void {
+  afterTransform({ items }: MeasuredRequest): void {
     const cuts = this.next?.cuts;
-    if (turn !== this.turn || !cuts || !this.isInStep) return;
+    if (!cuts || !this.isInStep) return;
     const stubbed = items.filter(({ status }) => status === "stubbed").length;
     const isClipped = items.some(({ status, source, shown, note }) => status === "live" && shown !== source && !note);
     // A digest is not the recorded summary, and the first release did not save what it pruned.
@@ -197,46 +201,35 @@ export class Replay {
   }
 
   /** Undefined where the request is the live model's to answer, as any of an extension's own is. */
-  answer(turn: TurnParts, { request, purpose }: MeteredRequest): Attempt | undefined {
-    const { next } = this;
-    if (turn !== this.turn || purpose !== "turn" || request.options.signal?.aborted) return undefined;
-    if (this.endsHere(turn)) return attemptWith(Promise.resolve(abortedReply(blankReply(request.model))));
-    if (!next) return void this.handOver(turn);
+  answer({ request, purpose }: MeteredRequest): Attempt | undefined {
+    const { next, calls, turn } = this;
+    if (!calls || purpose !== "turn" || request.options.signal?.aborted) return undefined;
+    if (this.endsHere()) return attemptWith(Promise.resolve(abortedReply(blankReply(request.model))));
+    if (!next) return void this.handOver();
     // After a reply that was cut off, the next is asked for within the same model call.
-    const recorded = this.recordOwed(turn);
+    const recorded = this.recordOwed();
     this.played++;
     turn.slot.digestsOnly = this.next !== undefined || !this.handsOver;
 
     const { api, provider, model, stopReason, usage } = next.reply;
     // Thinking may be signed.
     const content = next.reply.content.map((block) => (block.type === "text" ? this.paths.moved(block) : { ...block }));
-    const reply = {
-      role: "assistant",
-      content,
-      api,
-      provider,
-      model,
-      usage: noUsage(),
-      stopReason,
-      replayed: true,
-    } as const;
-    const message = { ...reply, timestamp: Date.now() };
-    this.calls.begin(this.played, callsIn(message), next.calls, request.context.tools?.map(({ name }) => name) ?? []);
+    const reply = { role: "assistant", content, api, provider, model, usage: noUsage(), stopReason } as const;
+    const message = { ...reply, replayed: true, timestamp: Date.now() };
+    calls.begin(this.played, callsIn(message), next.calls, request.context.tools?.map(({ name }) => name) ?? []);
     const counted = (usage && promptTokensOf(usage)) || 0;
-    const holds = this.isInStep && Math.abs(this.calls.driftChars) / CHARS_PER_TOKEN <= counted * MOST_DRIFT;
+    const holds = this.isInStep && Math.abs(calls.driftChars) / CHARS_PER_TOKEN <= counted * MOST_DRIFT;
     return attemptWith(
       recorded.then(() => message),
       { prompt: holds ? counted : 0, reply: usage?.output || 0 },
     );
   }
 
-  admit(turn: TurnParts, ...call: Parameters<ReplayedCalls["admit"]>): unknown {
-    return turn === this.turn ? this.calls.admit(...call) : call[1];
-  }
+  readonly admit: ReplayedCalls["admit"] = (id, args, isBuiltin) =>
+    this.calls ? this.calls.admit(id, args, isBuiltin) : args;
 
-  observe(turn: TurnParts, event: AgentEvent): void {
-    if (turn !== this.turn) return;
-    this.calls.observe(event);
+  observe(event: AgentEvent): void {
+    this.calls?.observe(event);
     if (event.type !== "message_start" || event.message.role !== this.asking?.role) return;
     Object.assign(event.message, this.asking, { timestamp: event.message.timestamp });
     this.asking = undefined;
@@ -245,15 +238,15 @@ export class Replay {
   /** The recorded inputs that the next turn still lacks. An extension may have brought some itself. */
   private owedInputs(): Input[] {
     const owed = [...(this.turns[this.played] ?? this.end).inputs];
-    for (const input of owed.length > 0 ? inputsSinceReply(this.turn?.port.history.entries() ?? []) : []) {
+    for (const input of owed.length > 0 ? inputsSinceReply(this.turn.port.history.entries() ?? []) : []) {
       const at = owed.findIndex((other) => kindOf(other) === kindOf(input));
       if (at >= 0) owed.splice(at, 1);
     }
     return this.paths.moved(owed);
   }
 
-  private async recordOwed({ port }: TurnParts): Promise<void> {
-    for (const input of this.owedInputs()) await port.record({ ...input, timestamp: Date.now() });
+  private async recordOwed(): Promise<void> {
+    for (const input of this.owedInputs()) await this.turn.port.record({ ...input, timestamp: Date.now() });
   }
 
   private toAsk(input: Input): Prompt | Note {
@@ -284,23 +277,21 @@ export class Replay {
     });
   }
 
-  private handOver(turn: TurnParts): void {
+  private handOver(): void {
     if (this.isLive) return;
-    [this.isLive, turn.status.isFree] = [true, false];
+    [this.isLive, this.turn.status.isFree] = [true, false];
     const message = `the live model takes over after turn ${this.played}`;
     this.tell({ type: "replay", kind: "handed_over", turn: this.played, message });
   }
 
   private tell(event: ReplayEvent): void {
-    this.turn?.port.emit(event);
+    this.turn.port.emit(event);
     say(event.message);
   }
 
   /** A reply limit rises where it rose. With no server to ask, all that the recorded run learned of it stands. */
-  private takeLimits(
-    { port, models, options }: TurnParts,
-    { reply, setup: { window, replyLimit } }: RecordedTurn,
-  ): void {
+  private takeLimits({ reply, setup: { window, replyLimit } }: RecordedTurn): void {
+    const { port, models, options } = this.turn;
     const { model } = port.setup;
     if (model.id !== reply.model) return;
     const { beliefs } = models.of(model);

@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { type CommandLine, commaList, isToolModifier, isWholeReplay, type PiFlags } from "../../config/command-line.ts";
 import { NEWER_PI, OLDER_PI } from "../../config/engines.ts";
-import { flagName, type Options, OWN_OPTIONS } from "../../config/options.ts";
+import { flagName, type Options, OWN_OPTIONS, THINKING_SUFFIX } from "../../config/options.ts";
 import { PROVIDER as OWN_SERVER } from "../../engine/models/own-server.ts";
 import { scratchPath } from "../../output/scratch.ts";
 import { warn } from "../../output/streams.ts";
@@ -91,7 +91,7 @@ export function withRecordedSettings(
   const recorded = Object.fromEntries(Object.entries(settings?.flags ?? {}).filter(([name]) => SAVED_FLAGS.test(name)));
   // A model that cannot think is recorded as "off" too.
   if (last.thinkingLevel && last.thinkingLevel !== "off") recorded.thinking = last.thinkingLevel;
-  if (/:(off|minimal|low|medium|x?high|max)$/.test(own.flags.model ?? "")) recorded.thinking = undefined;
+  if (THINKING_SUFFIX.test(own.flags.model ?? "")) recorded.thinking = undefined;
   const tools = toolFlags(own.flags, turns.slice(0, count), last);
   const flags = { ...paths.moved(recorded), ...own.flags, ...tools, ...(!isWhole && modelFlags(own, last)) };
   // Given alone, --max-finish-tries brings a warning.
