@@ -92,6 +92,19 @@ test("says what was left out, and prints a command that runs just those again", 
   expect(readdirSync(join(box.work, job)).sort()).toEqual(["a__0", "a__1", "b__outage", "config.json"]);
 });
 
+test.each([
+  [FINISHED, undefined, "finished: the model finished, and the verifier ended with VerifierOutputParseError"],
+  [FINISHED, 0, "finished: the model finished, and Harbor recorded VerifierOutputParseError"],
+  [outOfTime(1, 1, 1), undefined, "limit: deadline, and Harbor recorded VerifierOutputParseError"],
+])("says why a trial is left out where its run's own ending does not: %#", async (log, reward, words) => {
+  const box = sandbox();
+  writeTrial(box, "job/a__lost", { log, reward, exception: "VerifierOutputParseError", ...valid(false) });
+  writeTrial(box, "job/a__fine", { log: FINISHED, reward: 0 });
+
+  const { stdout } = await box.exec(["--report", "job"]);
+  expect(stdout.split("\n").filter((line) => line.startsWith("  a__"))).toEqual([`  a__lost: ${words}`]);
+});
+
 test("says where the time of trials that ran out of it went, and warns only where two jobs differ much in that", async () => {
   const box = sandbox();
   const inTime = { waitingSeconds: 9, generatingSeconds: 9, toolSeconds: 72 };

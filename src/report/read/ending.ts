@@ -94,10 +94,19 @@ function endingInLog(run: LoggedRun, { exception, advice }: HarborResult): Trial
   return ours ? FINISHED : stockVerdict(tail, lastWords);
 }
 
+/** These are the model's own, and so do not explain why a trial was left out. */
+const OWN_ENDINGS: Ending[] = ["finished", "limit", "broken reply", "unmet condition", "overflow"];
+
 export function verdictOf(run: LoggedRun, result: HarborResult): TrialEnding {
   const { ending, cause } = endingInLog(run, result);
-  const verifierFailed = ending === "finished" && result.reward === null && result.exception;
-  return { ending, cause: verifierFailed ? `${cause}, and the verifier ended with ${result.exception}` : cause };
+  const { reward, exception } = result;
+  if (!exception || !OWN_ENDINGS.includes(ending)) return { ending, cause };
+  if (ending === "finished" && reward === null)
+    return { ending, cause: `${cause}, and the verifier ended with ${exception}` };
+  return {
+    ending,
+    cause: trialCounts(result, run.tail.settled) ? cause : `${cause}, and Harbor recorded ${exception}`,
+  };
 }
 
 type Settled = Tail["settled"];

@@ -33,8 +33,8 @@ export function table(rows: string[][], alignRight: boolean[] = []): string[] {
 }
 
 function causes(trials: Trial[], most: number): string[] {
-  const unfinished = trials.filter(
-    ({ ending, exception }) => ending !== "finished" && (ending !== "unknown" || exception),
+  const unfinished = trials.filter(({ ending, exception, counts }) =>
+    ending === "finished" ? !counts : ending !== "unknown" || exception,
   );
   const groups = [...groupBy(unfinished, (trial) => `${trial.ending}: ${trial.cause}`)];
   const lines = groups
