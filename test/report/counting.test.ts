@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { seeded } from "../../scripts/scripted/samples.ts";
 import { FAILURES } from "../../src/shapes/failures.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { bash, sandbox, scenario, TASK } from "../support/sandbox.ts";
 import {
   answer,
   FINISHED,
@@ -150,3 +150,18 @@ test("a killed run's tokens hold its children's and are marked, and a run that e
     { tokens: { total: 102_200 }, estimated: true },
   ]);
 });
+
+test.each([
+  ["was killed", "kill -9 $PPID", [], true],
+  ["reached a limit", "true", ["--max-turns", "1"], false],
+  ["finished", "true", [], false],
+])(
+  "a session whose first run %s is marked accordingly once a second has finished",
+  async (_how, command, args, marked) => {
+    const box = await scenario({ script: [bash(command), { text: "Done." }, { text: "Done again." }] });
+    await box.run([...args, TASK]);
+    expect((await box.run(["--continue", "Go on."])).settled.reason).toBe("finished");
+
+    expect((await report(box, box.sessions)).jobs[0].trials).toMatchObject([{ ending: "finished", estimated: marked }]);
+  },
+);

@@ -64,6 +64,8 @@ export class LoggedRun {
   /** Whether nothing had stated the window by the end. */
   windowAssumed = false;
   ceiling: number | null = null;
+  /** Whether the latest run has ended in order. Unlike the tail, this outlasts the prompt that begins the next. */
+  private hasEnded = false;
   /** What `context_status` said of this turn's request. */
   private statedSize: number | null = null;
 
@@ -180,7 +182,8 @@ export class LoggedRun {
     if (type === TIME_ENTRY) this.clock.spend(data);
     if (type === SETUP_ENTRY) this.ours = true;
     if (type !== START_ENTRY) return;
-    this.promisesEnding = data.checksFinish === true;
+    if (this.ours && !this.hasEnded) this.spending.lackTotals();
+    [this.promisesEnding, this.hasEnded] = [data.checksFinish === true, false];
     this.spending.beginRun();
   }
 
@@ -207,7 +210,7 @@ export class LoggedRun {
       this.spending.checkReply(message.usage);
       if (message.stopReason === "length") this.cutOffReplies++;
     }
-    this.tail = { reply };
+    [this.tail, this.hasEnded] = [{ reply }, reply.kind === "answer" && !this.promisesEnding];
   }
 
   private failed({ errorMessage }: Fields): Reply {
@@ -259,7 +262,7 @@ export class LoggedRun {
   private settled(event: Fields): void {
     // pi 1.x has an event of the same name, which gives no reason.
     if (!event.reason) return;
-    this.recognised = true;
+    this.recognised = this.hasEnded = true;
     if (this.story.turns.at(-1)?.endedAt === undefined) this.story.endTurn(event.timestamp);
     this.engine = excerpt(event.engine) || null;
     this.cutOffReplies = Math.max(this.cutOffReplies, numberOf(fieldsOf(event.totals).cutOffReplies));
