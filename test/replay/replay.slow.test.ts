@@ -179,6 +179,13 @@ test("what is no session, and a prompt that is not the recorded one, are refused
   expect(existsSync(join(box.work, "ran"))).toBe(false);
 });
 
+test("a replay that is stopped while it waits for stdin ends with its cause, and no stack", async () => {
+  const session = join(ROOT, "test/fixtures/format-2/session.jsonl");
+  const run = await replayIn(sandbox(), session, ["--deadline", "3"], { input: null });
+  expect(run.settled).toMatchObject({ reason: "deadline", totals: { turns: 0 } });
+  expect(run.stderr).not.toContain("TypeError");
+});
+
 test.each([
   [1, 13],
   [2, 7],
