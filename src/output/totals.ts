@@ -1,4 +1,4 @@
-import type { InterventionEvent, JobTotals, RunEvent, TokenTotals, Totals } from "../shapes/events.ts";
+import { emptyTotals, type InterventionEvent, type JobTotals, type RunEvent, type Totals } from "../shapes/events.ts";
 import type { Usage } from "../shapes/types.ts";
 import { TOKEN_KINDS } from "../shapes/usage.ts";
 
@@ -13,34 +13,6 @@ export const COUNTER_OF: Partial<Record<InterventionEvent["kind"], Counter>> = {
   loop: "loops",
   image_withheld: "imagesWithheld",
 };
-
-export const noTokens = (): TokenTotals => ({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 });
-
-export const emptyTotals = (): Totals => ({
-  turns: 0,
-  peakContext: 0,
-  tokens: noTokens(),
-  cost: 0,
-  estimated: false,
-  costKnown: true,
-  prunes: 0,
-  compactions: 0,
-  retries: 0,
-  nudges: 0,
-  loops: 0,
-  refusedCalls: 0,
-  repairs: 0,
-  imagesWithheld: 0,
-  cutOffReplies: 0,
-  experiments: 0,
-  commandsLeftRunning: 0,
-  services: 0,
-  lostSeconds: 0,
-  waitingSeconds: 0,
-  generatingSeconds: 0,
-  toolSeconds: 0,
-  children: { requests: 0, tokens: noTokens(), cost: 0 },
-});
 
 export const emptyJobTotals = (): JobTotals => ({ ...emptyTotals(), starts: 0, seconds: 0 });
 

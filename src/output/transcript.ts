@@ -1,11 +1,11 @@
 import type { UpdateMode } from "../config/options.ts";
 import { jsonLine, safeJson } from "../keys/json-line.ts";
 import { SplitKeyJoiner } from "../keys/split-keys.ts";
-import type { Emit, RunEvent } from "../shapes/events.ts";
+import { type Emit, emptyTotals, type RunEvent } from "../shapes/events.ts";
 import type { AgentMessage, SessionHeader } from "../shapes/types.ts";
 import { lastChars } from "../util/text.ts";
 import { say, writeOut, writeOutLazily } from "./streams.ts";
-import { count, emptyTotals } from "./totals.ts";
+import { count } from "./totals.ts";
 import { UpdateMerger } from "./updates.ts";
 
 /** The event with which a forced stop ends what `start` began. `reply` is the turn's, as far as it has come. */

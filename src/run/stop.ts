@@ -49,32 +49,29 @@ export class Stop {
     this.controller.abort();
   }
 
+  reachDeadline(seconds: number): void {
+    this.request({ reason: "deadline", cause: `the deadline of ${seconds} s was reached` });
+  }
+
+  /** `left` is less than the deadline by the time that has passed, in this start and in a job's earlier ones. */
+  atDeadline(seconds: number, left: number): NodeJS.Timeout {
+    return setTimeout(() => this.reachDeadline(seconds), toTimerMs(Math.max(0, left)));
+  }
+
   private endStage(stage: string, afterMs: number): NodeJS.Timeout {
     return setTimeout(() => this.stages.get(stage)?.abort(), Math.min(afterMs, MAX_TIMER_MS));
   }
 }
-
-export const deadlineReached = (seconds: number): Ending => ({
-  reason: "deadline",
-  cause: `the deadline of ${seconds} s was reached`,
-});
 
 /** Everything outside the conversation that can end a run. */
 export function watchProcess(stop: Stop, deadlineSeconds: number, hasExtensions: () => boolean): void {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     process.on(signal, () => stop.request({ reason: "signal", cause: `stopped by ${signal}`, signal }));
   }
-  if (deadlineSeconds > 0) {
-    const ending = deadlineReached(deadlineSeconds);
-    setTimeout(() => stop.request(ending), toTimerMs(Math.max(0, deadlineSeconds - process.uptime())));
-  }
+  if (deadlineSeconds > 0) stop.atDeadline(deadlineSeconds, deadlineSeconds - process.uptime());
   onStdoutClosed((cause) => stop.request({ reason: "stdout_closed", cause, signal: "SIGPIPE" }));
-  process.on("beforeExit", () =>
-    stop.request({
-      reason: "internal_error",
-      cause: "an extension's handler or tool waits for something that can never happen",
-    }),
-  );
+  const stuck = "an extension's handler or tool waits for something that can never happen";
+  process.on("beforeExit", () => stop.request({ reason: "internal_error", cause: stuck }));
   process.on("uncaughtException", (error) => {
     const stack = sourceStack(error);
     if (isOwnError(error, stack, hasExtensions())) return stop.request(crashed(error));

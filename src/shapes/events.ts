@@ -29,49 +29,46 @@ export interface GiveUp {
   cause: string;
 }
 
-export interface TokenTotals {
-  input: number;
-  output: number;
-  cacheRead: number;
-  cacheWrite: number;
-  total: number;
-}
+export const noTokens = () => ({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 });
+
+export type TokenTotals = ReturnType<typeof noTokens>;
+export type Totals = ReturnType<typeof emptyTotals>;
 
 /** Counts for this process alone: a resumed session starts from zero. Tokens and cost include summaries. */
-export interface Totals {
-  turns: number;
-  peakContext: number;
-  tokens: TokenTotals;
-  cost: number;
+export const emptyTotals = () => ({
+  turns: 0,
+  peakContext: 0,
+  tokens: noTokens(),
+  cost: 0,
   /** Whether the tokens and the cost hold an estimate, for a request whose usage was not reported in full. */
-  estimated: boolean;
+  estimated: false,
   /** False where a model without a known price answered, so that `cost` says too little. */
-  costKnown: boolean;
-  prunes: number;
-  compactions: number;
-  retries: number;
-  nudges: number;
-  loops: number;
-  refusedCalls: number;
-  repairs: number;
-  imagesWithheld: number;
+  costKnown: true,
+  prunes: 0,
+  compactions: 0,
+  retries: 0,
+  nudges: 0,
+  loops: 0,
+  refusedCalls: 0,
+  repairs: 0,
+  imagesWithheld: 0,
   /** Replies that ended at their reply limit, whether or not the model then got more room. */
-  cutOffReplies: number;
+  cutOffReplies: 0,
   /** Requests that diagnoses sent. */
-  experiments: number;
-  commandsLeftRunning: number;
-  services: number;
+  experiments: 0,
+  commandsLeftRunning: 0,
+  services: 0,
   /** Time that faults took: failed attempts, waits, experiments and silence. */
-  lostSeconds: number;
+  lostSeconds: 0,
   /** From each request of the run's own to its first token, or to its end if none came. */
-  waitingSeconds: number;
+  waitingSeconds: 0,
   /** From each first token to the end of its reply. */
-  generatingSeconds: number;
+  generatingSeconds: 0,
   /** While any tool was running, which includes the children that it waited for. */
-  toolSeconds: number;
+  toolSeconds: 0,
   /** The part of `tokens` and `cost` that extensions spent: in subagents, in processes, or by requests of their own. */
-  children: { requests: number; tokens: TokenTotals; cost: number };
-}
+  children: { requests: 0, tokens: noTokens(), cost: 0 },
+});
 
 /** Counts for all the starts of a restartable job. */
 export interface JobTotals extends Totals {

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Progress } from "../../src/output/progress.ts";
 import { say } from "../../src/output/streams.ts";
-import { emptyTotals } from "../../src/output/totals.ts";
+import { emptyTotals } from "../../src/shapes/events.ts";
 import { httpError } from "../faults/support/replies.ts";
 import { bash, call, scenario, TASK } from "../support/sandbox.ts";
 import { PRICED } from "./support.ts";

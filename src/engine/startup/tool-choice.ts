@@ -14,10 +14,7 @@ function allowlistOf(flags: PiFlags): string[] | undefined {
   return entries?.some(isToolModifier) ? undefined : entries;
 }
 
-export function toolChoice(
-  flags: PiFlags,
-  customTools: ToolDefinition[],
-): Pick<SessionSetup, "tools" | "excludeTools" | "noTools" | "customTools"> {
+export function toolChoice(flags: PiFlags, customTools: ToolDefinition[]): Partial<SessionSetup> {
   // The runner's own tools are there because an option asked for them.
   const own = customTools.map(({ name }) => name).filter((name) => !isFromMcp(name));
   return {

@@ -110,7 +110,8 @@ export class LoggedRun {
         break;
       case "compaction_end":
         if (record.result) this.compacted(fieldsOf(record.result), textOf(record.reason));
-        else this.compactionFailed(record);
+        else this.tail.compaction = { reason: textOf(record.reason), state: "failed" };
+        if (!record.result && record.errorMessage) this.story.note("error", excerpt(record.errorMessage));
         break;
       case "compaction":
         this.compacted(record, "");
@@ -178,7 +179,12 @@ export class LoggedRun {
   private ownEntry(type: unknown, data: Fields): void {
     if (type === PRUNE_ENTRY) this.pruned(data);
     if (type === CUT_ENTRY) this.story.edited(data);
-    if (type === SETTLED_ENTRY) this.sessionSettled(data);
+    if (type === SETTLED_ENTRY) {
+      this.settled(data);
+      // A session has no intervention events, only their totals.
+      for (const [kind, name] of Object.entries(COUNTER_OF))
+        this.intervened(kind, numberOf(fieldsOf(data.totals)[name]));
+    }
     if (type === TIME_ENTRY) this.clock.spend(data);
     if (type === SETUP_ENTRY) this.ours = true;
     if (type !== START_ENTRY) return;
@@ -234,11 +240,6 @@ export class LoggedRun {
     this.story.compacted(result, details.method === "digest" ? `${change}, by digest` : change);
   }
 
-  private compactionFailed(event: Fields): void {
-    this.tail.compaction = { reason: textOf(event.reason), state: "failed" };
-    if (event.errorMessage) this.story.note("error", excerpt(event.errorMessage));
-  }
-
   private pruned(prune: Fields): void {
     this.limits(prune);
     const change = sizes(prune.tokensBefore, prune.tokensAfter);
@@ -274,13 +275,6 @@ export class LoggedRun {
       blame: excerpt(event.blame),
       cause: excerpt(event.cause),
     };
-  }
-
-  /** A session has no intervention events, only their totals. */
-  private sessionSettled(entry: Fields): void {
-    this.settled(entry);
-    const totals = fieldsOf(entry.totals);
-    for (const [kind, counter] of Object.entries(COUNTER_OF)) this.intervened(kind, numberOf(totals[counter]));
   }
 
   private intervened(kind: string, times: number): void {

@@ -1,7 +1,7 @@
 /** A run's tokens, cost and time, and how far the log vouches for them. */
 
 import { statSync } from "node:fs";
-import { noTokens } from "../../output/totals.ts";
+import { noTokens } from "../../shapes/events.ts";
 import type { TimeSpent, Trial } from "../../shapes/report.ts";
 import { TOKEN_KINDS } from "../../shapes/usage.ts";
 import { type Fields, fieldsOf, numberOf, timeOf } from "./fields.ts";

@@ -99,6 +99,9 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
     intervalOnTheseTasks: onTheseTasks,
     verdict: judge(onTheseTasks ?? interval),
   };
+  const engines = differingEngines(first.job.trials, later.job.trials);
+  // What ran says it better than the option that asked for it.
+  const asked = differingSettings(first.setups, later.setups).filter(({ name }) => name !== engines[0]?.name);
   const sentence = verdictSentence(finding, leftOutClause([first.job, later.job]), shared[0]?.task);
   return {
     ...finding,
@@ -110,15 +113,8 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
     tokens: change("tokens"),
     flipped: flips(shared),
     leftOut,
-    settings: settingsThatDiffer(first, later),
+    settings: [...engines, ...asked],
   };
-}
-
-function settingsThatDiffer(first: JobWithSetups, later: JobWithSetups): Difference["settings"] {
-  const engines = differingEngines(first.job.trials, later.job.trials);
-  // What ran says it better than the option that asked for it.
-  const asked = differingSettings(first.setups, later.setups).filter(({ name }) => name !== engines[0]?.name);
-  return [...engines, ...asked];
 }
 
 export const differences = ([first, ...later]: JobWithSetups[]): Difference[] =>

@@ -2,9 +2,7 @@
 import type { CommandLine } from "../../config/command-line.ts";
 import { LIBRARY_KEY } from "../../engine/bundling.ts";
 import { stopCommands } from "../../tools/running.ts";
-import { toTimerMs } from "../../util/async.ts";
 import { newRunState } from "../state.ts";
-import { deadlineReached } from "../stop.ts";
 import { Children } from "./children.ts";
 import { PARENT_ENDED } from "./member.ts";
 
@@ -16,10 +14,7 @@ export async function joinAsGuest(commandLine: CommandLine): Promise<unknown> {
   const { options, stop, meter } = run;
   process.on("SIGTERM", () => stop.request(PARENT_ENDED));
   process.on("exit", stopCommands);
-  if (options.deadline > 0) {
-    const secondsLeft = Math.max(0, meter.secondsLeft);
-    setTimeout(() => stop.request(deadlineReached(options.deadline)), toTimerMs(secondsLeft)).unref();
-  }
+  if (options.deadline > 0) stop.atDeadline(options.deadline, meter.secondsLeft).unref();
   // Until then, the program can note that its sessions were stopped.
   stop.timeUp("extensions").addEventListener("abort", () => process.exit(EXIT_CODE));
   const script = process.argv[1];

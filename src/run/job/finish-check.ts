@@ -8,10 +8,7 @@ import type { ToolSettings } from "../../shapes/types.ts";
 import { runCommand } from "../../tools/command.ts";
 import { lastChars } from "../../util/text.ts";
 
-export interface ConditionResult {
-  passed: boolean;
-  /** The end of the check's output, or the schema's errors. */
-  output: string;
+export interface ConditionResult extends Pick<FinishConditionEvent, "passed" | "output"> {
   /** What is wrong, if it did not pass: the start of a sentence that the output ends. */
   problem: string;
 }

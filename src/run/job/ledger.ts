@@ -22,7 +22,6 @@ import type { Losses } from "../lost-time.ts";
 import type { RequestWatcher } from "../meter.ts";
 import { estimatePrompt } from "../request-usage.ts";
 import type { RunState } from "../state.ts";
-import { deadlineReached } from "../stop.ts";
 import { stopUnfinishedCommands } from "../unfinished-commands.ts";
 import { adoptCommands, type Shell, watchCommands } from "./left-behind.ts";
 import { attachedFiles, isSameTask, type Task, taskOf } from "./task.ts";
@@ -157,10 +156,9 @@ export class Ledger implements RequestWatcher {
   }
 
   private keepDeadline(deadline: number): void {
-    const left = this.run.meter.secondsLeft;
-    const stop = (): void => this.run.stop.request(deadlineReached(deadline));
-    if (left > 0) setTimeout(stop, toTimerMs(left));
-    else stop();
+    const { meter, stop } = this.run;
+    if (meter.secondsLeft > 0) stop.atDeadline(deadline, meter.secondsLeft);
+    else stop.reachDeadline(deadline);
     const step = Math.max(SHORTEST_CLOCK_STEP_S, deadline / CLOCK_ENTRIES);
     this.timers.push(setInterval(() => this.save(), toTimerMs(step)).unref());
   }

@@ -21,14 +21,13 @@ import {
 import type {
   AgentMessage,
   AssistantMessage,
-  FileEntry,
   SessionEntry,
   SessionHeader,
   ToolCall,
   ToolResultMessage,
 } from "../../shapes/types.ts";
 import { callsIn } from "../../turn/calls.ts";
-import { messageOf, UsageError } from "../../util/errors.ts";
+import { UsageError } from "../../util/errors.ts";
 
 /** A prompt, or a note of ours or of an extension. */
 export type Input = Extract<AgentMessage, { role: "user" | "custom" }>;
@@ -73,19 +72,11 @@ function isWhole(entry: SessionEntry): boolean {
   return Array.isArray(content) && content.every((block) => typeof block?.type === "string");
 }
 
-function entriesIn(path: string): FileEntry[] {
-  if (!existsSync(path)) throw refusal(path, "does not exist");
-  if (!readHeader(path)) throw refusal(path, "is not one");
-  try {
-    return readSessionFile(path);
-  } catch (error) {
-    throw new UsageError(`--replay: ${messageOf(error)}`);
-  }
-}
-
 /** With the branch that the session ends on. */
 export function readRecording(path: string): { header: SessionHeader; branch: SessionEntry[] } {
-  const entries = entriesIn(path);
+  if (!existsSync(path)) throw refusal(path, "does not exist");
+  if (!readHeader(path)) throw refusal(path, "is not one");
+  const entries = readSessionFile(path);
   if (entries.some(({ type }) => (type as string) === "agent_start")) throw refusal(path, "is a transcript");
   const branch = branchTo(withoutHeader(entries));
   if (!branch.some(isReply)) throw refusal(path, "holds no reply of a model");
