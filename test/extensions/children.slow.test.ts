@@ -169,6 +169,8 @@ test("a child that blocks its parent's process stops at the deadline, and its op
   const box = await scenario({ script: family([delegate(["blocking"])], () => () => {}) });
   const run = await box.run(["--deadline", "12", "--stall-timeout", "0", ...delegating(box), TASK]);
 
-  expect(run.settled).toMatchObject({ reason: "deadline", totals: { estimated: true, children: { requests: 1 } } });
+  // The server's silence took most of the time, so the end is its fault.
+  expect(run.settled).toMatchObject({ failure: "stalled", totals: { estimated: true, children: { requests: 1 } } });
+  expect(run.settled.cause).toContain("the deadline of 12 s was reached");
   expect(run.settled.totals.children.tokens.input).toBeGreaterThan(0);
 });
