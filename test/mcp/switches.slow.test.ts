@@ -52,7 +52,7 @@ test.each([
   const box = await withServers({ s: server }, { script: [], settings });
 
   const flags = [...args, ...(extension ? box.extension(extension) : [])];
-  const run = await box.run([...flags, TASK], preloading(box, WATCH_FOR_CLIENT));
+  const run = await box.run([...flags, TASK], { ...preloading(box, WATCH_FOR_CLIENT), uncached: true });
 
   expect(run.settled.reason).toBe("finished");
   expect(["client-loaded", "server.pid"].map((name) => existsSync(join(box.work, name)))).toEqual([used, used]);
