@@ -15,17 +15,11 @@ import {
 import { within } from "../util/async.ts";
 import type { Beliefs } from "./beliefs.ts";
 
-export interface ProbeListener {
-  onAnswer(): void;
-  /** `evidence` names the page. */
-  onWindow(tokens: number, evidence: string): void;
-  /** These come before the window. */
-  onTextOnly(evidence: string): void;
-  onThinkingSwitch?(field: ServerRules["thinkingSwitch"], evidence: string): void;
-  onReplyLimit(tokens: number, evidence: string): void;
-  onReplyLimitField(field: "max_tokens", evidence: string): void;
+export interface ProbeRequest extends PageRequest {
   /** The server is starting or loading the model, so the first request should wait for the probe's end. */
   onLoading(): void;
+  /** All else that the same page tells is believed by then. */
+  onWindow(): void;
   /** Whether the waiting request could overflow the smallest window that Ollama serves by default. */
   isRequestLong(): boolean;
 }
@@ -35,6 +29,11 @@ const SLOW_PAGE_MS = 250;
 /** No model runs in less than this. */
 const SMALLEST_WINDOW = 256;
 const BRIEF_KEEP_ALIVE = "5s";
+
+const pageName = (path: string): string => `the server's ${path}`;
+const statedBy = <Value>(path: string, value: Value) => ({ value, basis: "stated", evidence: pageName(path) }) as const;
+const isAtLeast = (least: number, tokens: unknown): tokens is number =>
+  Number.isInteger(tokens) && Number(tokens) >= least;
 
 const onlyOne = (models: Listed[] | null | undefined): Listed | undefined =>
   models?.length === 1 ? models[0] : undefined;
@@ -50,17 +49,12 @@ class ServerPages {
   hasWindow = false;
   mayTellLater = false;
   isProvisional = false;
-  private readonly root: string;
-  private readonly id: string;
 
   constructor(
-    model: Model<Api>,
-    private readonly request: PageRequest,
-    private readonly listener: ProbeListener,
-  ) {
-    this.root = rootOf(model.baseUrl);
-    this.id = model.id;
-  }
+    private readonly model: Model<Api>,
+    private readonly beliefs: Beliefs,
+    private readonly request: ProbeRequest,
+  ) {}
 
   async llamaCpp(): Promise<void> {
     let path = "/props";
@@ -68,26 +62,27 @@ class ServerPages {
     // The router has no window of its own. Asking about one of its models loads it, unless autoload is off.
     if (props.default_generation_settings?.n_ctx === 0) {
       this.mayTellLater = true;
-      this.listener.onLoading();
-      path = `/props?model=${encodeURIComponent(this.id)}`;
+      this.request.onLoading();
+      path = `/props?model=${encodeURIComponent(this.model.id)}`;
       props = await this.read(path, { timeoutMs: LOAD_TIMEOUT_MS });
     }
-    if (props.default_generation_settings) this.listener.onThinkingSwitch?.("chat_template_kwargs", path);
-    if (props.modalities?.vision === false) this.listener.onTextOnly(path);
+    if (props.default_generation_settings) this.reportThinkingSwitch("chat_template_kwargs", path);
+    if (props.modalities?.vision === false) this.reportTextOnly(path);
     this.report(props.default_generation_settings?.n_ctx, path);
   }
 
   /** vLLM and SGLang, llama.cpp, and LiteLLM. */
   async modelList(): Promise<void> {
-    const model = listedAs((await this.read("/v1/models")).data, this.id);
-    if (model?.max_model_len) this.listener.onThinkingSwitch?.("chat_template_kwargs", "/v1/models");
+    const model = listedAs((await this.read("/v1/models")).data, this.model.id);
+    if (model?.max_model_len) this.reportThinkingSwitch("chat_template_kwargs", "/v1/models");
     this.reportReplyLimit(model?.max_output_tokens, "/v1/models");
     this.report(model?.max_model_len ?? model?.meta?.n_ctx ?? model?.max_input_tokens, "/v1/models");
   }
 
   /** For versions whose list has no limits. A request may reach any deployment of the name, so the smallest counts. */
   async liteLlm(): Promise<void> {
-    const deployments = (await this.read("/model/info")).data?.filter((model) => model.model_name === this.id) ?? [];
+    const deployments =
+      (await this.read("/model/info")).data?.filter((model) => model.model_name === this.model.id) ?? [];
     const smallest = (field: "max_input_tokens" | "max_output_tokens"): number =>
       Math.min(...deployments.flatMap((model) => model.model_info?.[field] ?? []));
     this.reportReplyLimit(smallest("max_output_tokens"), "/model/info");
@@ -98,36 +93,38 @@ class ServerPages {
     const { models } = await this.read("/api/v1/models");
     if (!models) return;
     this.mayTellLater = true;
-    const isNamed = ({ id }: Listed): boolean => id === this.id;
+    const isNamed = ({ id }: Listed): boolean => id === this.model.id;
     const model =
-      models.find((listed) => listed.loaded_instances?.some(isNamed)) ?? models.find(({ key }) => key === this.id);
+      models.find((listed) => listed.loaded_instances?.some(isNamed)) ??
+      models.find(({ key }) => key === this.model.id);
     const instance = model?.loaded_instances?.find(isNamed) ?? model?.loaded_instances?.[0];
-    if (model?.capabilities?.vision === false) this.listener.onTextOnly("/api/v1/models");
+    if (model?.capabilities?.vision === false) this.reportTextOnly("/api/v1/models");
     this.report(instance?.config?.context_length, "/api/v1/models");
   }
 
   /** Ollama cuts a long prompt without a word, and names the window only while the model is loaded. */
   async ollama(): Promise<void> {
-    const slow = setTimeout(() => waitedInVainMs(this.root) || this.listener.onLoading(), SLOW_PAGE_MS);
+    const slow = setTimeout(() => waitedInVainMs(this.model.baseUrl) || this.request.onLoading(), SLOW_PAGE_MS);
     const { models } = await this.read("/api/ps");
     clearTimeout(slow);
     if (!Array.isArray(models)) return;
     this.mayTellLater = true;
-    this.listener.onReplyLimitField("max_tokens", "/api/ps answers as Ollama does");
-    this.listener.onThinkingSwitch?.("reasoning_effort", "/api/ps");
+    const field = { value: "max_tokens", basis: "stated", evidence: "/api/ps answers as Ollama does" } as const;
+    if (!("maxTokensField" in (this.model.compat ?? {}))) this.beliefs.adopt("replyLimitField", field);
+    this.reportThinkingSwitch("reasoning_effort", "/api/ps");
     const seen = this.namedAmong(models)?.context_length;
     // Another client may have chosen that window, and our request then reloads the model with the default one.
     // Loading settles that but takes a tenth of a second, so a request that fits any window goes first.
-    this.isProvisional = Boolean(seen) && !this.listener.isRequestLong();
+    this.isProvisional = Boolean(seen) && !this.request.isRequestLong();
     if (this.isProvisional) return this.report(seen, "/api/ps");
-    this.listener.onLoading();
+    this.request.onLoading();
     this.report((await this.loadOnOllama())?.context_length ?? seen, "/api/ps");
   }
 
   /** A request with no prompt only loads. Where the server unloads at once, a second asks it to wait a moment. */
   private async loadOnOllama(): Promise<Listed | undefined> {
     for (const options of [{}, { keep_alive: BRIEF_KEEP_ALIVE }]) {
-      const post = { model: this.id, ...options };
+      const post = { model: this.model.id, ...options };
       if ((await this.ask("/api/generate", { post, timeoutMs: LOAD_TIMEOUT_MS }))?.status !== 200) return undefined;
       const { models } = await this.read("/api/ps");
       // Two names for the same weights are listed under the one that was loaded first.
@@ -138,12 +135,12 @@ class ServerPages {
   }
 
   private namedAmong(models: Listed[] | undefined): Listed | undefined {
-    return models?.find(({ name }) => ollamaName(name) === ollamaName(this.id));
+    return models?.find(({ name }) => ollamaName(name) === ollamaName(this.model.id));
   }
 
   private async ask(path: string, more?: Partial<PageRequest>): Promise<Page | undefined> {
-    const page = await readPage(this.root + path, { ...this.request, ...more }).catch(() => undefined);
-    if (page) this.listener.onAnswer();
+    const page = await readPage(rootOf(this.model.baseUrl) + path, { ...this.request, ...more }).catch(() => undefined);
+    if (page) this.beliefs.wasReached = true;
     if (!page || page.status >= 500) this.mayTellLater = true;
     return page;
   }
@@ -153,25 +150,30 @@ class ServerPages {
     return page?.status === 200 ? page.body : {};
   }
 
+  private reportTextOnly(path: string): void {
+    if (this.beliefs.images.basis === "default") this.beliefs.images = statedBy(path, false);
+  }
+
+  private reportThinkingSwitch(field: ServerRules["thinkingSwitch"], path: string): void {
+    const isWanted = this.beliefs.shown.thinkingSwitch?.basis === "default" && this.model.api === "openai-completions";
+    if (isWanted) this.beliefs.adopt("thinkingSwitch", statedBy(path, field));
+  }
+
   private reportReplyLimit(tokens: number | undefined, path: string): void {
-    if (tokens !== undefined && Number.isInteger(tokens) && tokens > 0) this.listener.onReplyLimit(tokens, path);
+    if (isAtLeast(1, tokens)) this.beliefs.listReplyLimit(tokens, pageName(path));
   }
 
   private report(tokens: number | undefined, path: string): void {
-    if (tokens === undefined || !Number.isInteger(tokens) || tokens < SMALLEST_WINDOW) return;
+    if (!isAtLeast(SMALLEST_WINDOW, tokens)) return;
     this.hasWindow = true;
-    this.listener.onWindow(tokens, path);
+    this.beliefs.window.state("server", tokens, pageName(path));
+    this.request.onWindow();
   }
 }
 
-/** Resolves with whether asking again later may tell more. Never rejects, and ends at once when `signal` aborts. */
-export async function probeServer(
-  model: Model<Api>,
-  headers: Record<string, string>,
-  signal: AbortSignal,
-  listener: ProbeListener,
-): Promise<boolean> {
-  const probe = new ServerPages(model, { headers, signal, onLoading: () => listener.onLoading() }, listener);
+/** Resolves with whether asking again later may tell more. Never rejects, and ends at once on an abort. */
+export async function probeServer(model: Model<Api>, beliefs: Beliefs, request: ProbeRequest): Promise<boolean> {
+  const probe = new ServerPages(model, beliefs, request);
   // Another server's page under the same path may have any shape. Reading it then throws, and it has said nothing.
   await Promise.allSettled([probe.llamaCpp(), probe.modelList(), probe.lmStudio(), probe.ollama()]);
   if (!probe.hasWindow && !waitedInVainMs(model.baseUrl)) await Promise.allSettled([probe.liteLlm()]);
@@ -212,7 +214,7 @@ export class Prober {
   async askIfDue(promptTokens?: () => number): Promise<void> {
     if (!this.isDue) return;
     this.isDue = false;
-    const { model, beliefs } = this;
+    const { model, beliefs, signal } = this;
     const headers = await this.headers();
     if (!headers) return;
     const isFirst = beliefs.window.largestAnswered === 0;
@@ -221,34 +223,15 @@ export class Prober {
     const windowKnown = new Promise<void>((resolve) => {
       onWindow = resolve;
     });
-    const ended = probeServer(model, headers, this.signal, {
-      onAnswer() {
-        beliefs.wasReached = true;
+    const isRequestLong = (): boolean => (promptTokens?.() ?? 0) > SMALLEST_OLLAMA_WINDOW;
+    const onLoading = (): void => {
+      isLoading = true;
+    };
+    const ended = probeServer(model, beliefs, { headers, signal, isRequestLong, onLoading, onWindow }).then(
+      (mayTellLater) => {
+        this.mayTellLater = isFirst && mayTellLater;
       },
-      isRequestLong: () => (promptTokens?.() ?? 0) > SMALLEST_OLLAMA_WINDOW,
-      onLoading() {
-        isLoading = true;
-      },
-      onWindow(tokens, page) {
-        beliefs.window.state("server", tokens, `the server's ${page}`);
-        onWindow();
-      },
-      onTextOnly(page) {
-        if (beliefs.images.basis !== "default") return;
-        beliefs.images = { value: false, basis: "stated", evidence: `the server's ${page}` };
-      },
-      onThinkingSwitch(value, page) {
-        const isWanted = beliefs.shown.thinkingSwitch?.basis === "default" && model.api === "openai-completions";
-        if (isWanted) beliefs.adopt("thinkingSwitch", { value, basis: "stated", evidence: `the server's ${page}` });
-      },
-      onReplyLimit: (tokens, page) => beliefs.listReplyLimit(tokens, `the server's ${page}`),
-      onReplyLimitField: (value, evidence) => {
-        const isUsersChoice = "maxTokensField" in (model.compat ?? {});
-        if (!isUsersChoice) beliefs.adopt("replyLimitField", { value, basis: "stated", evidence });
-      },
-    }).then((mayTellLater) => {
-      this.mayTellLater = isFirst && mayTellLater;
-    });
+    );
     await within(PROBE_WAIT_MS, Promise.race([windowKnown, ended]));
     if (isLoading) await ended;
   }

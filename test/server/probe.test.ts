@@ -15,13 +15,19 @@ async function probe(pages, { id = "model", isLong = true, signal = new AbortCon
   });
   onTestFinished(() => server.close());
   const heard = [];
-  const mayTellLater = await probeServer({ id, baseUrl: `${server.url}/v1` }, {}, signal, {
-    onAnswer() {},
+  const page = (evidence) => evidence.replace("the server's ", "");
+  const beliefs = {
+    shown: {},
+    adopt: (_name, { value }) => heard.push(value),
+    listReplyLimit: (tokens, evidence) => heard.push(`replies of ${tokens} from ${page(evidence)}`),
+    window: { state: (_source, tokens, evidence) => heard.push(`${tokens} from ${page(evidence)}`) },
+  };
+  const mayTellLater = await probeServer({ id, baseUrl: `${server.url}/v1` }, beliefs, {
+    headers: {},
+    signal,
     isRequestLong: () => isLong,
     onLoading: () => heard.push("loading"),
-    onReplyLimit: (tokens, evidence) => heard.push(`replies of ${tokens} from ${evidence}`),
-    onReplyLimitField: (field) => heard.push(field),
-    onWindow: (tokens, evidence) => heard.push(`${tokens} from ${evidence}`),
+    onWindow() {},
   });
   const posts = asked.flatMap(({ posted }) => posted ?? []);
   // A busy machine makes any page slow, which also counts as loading.
