@@ -6,25 +6,16 @@ import { waitedInVainMs } from "../transport/pages.ts";
 import { proxyVariableFor } from "../transport/proxy-variables.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
 import { unknownFieldsIn } from "./optional-fields.ts";
-import { type KnownWording, type Overflow, readWording } from "./overflow.ts";
-import type { Meaning, Objection } from "./wordings.ts";
+import { type Reading, readWording } from "./overflow.ts";
+import { type Meaning, meaningOfStatus, transient, UNEXPLAINED } from "./wordings.ts";
 
-export interface Failure {
-  /**
-   * "transient" may pass by itself. "unexplained" blames the request, in words that we cannot read. "broken-reply" is
-   * the server's refusal of what the model wrote.
-   */
-  kind: "transient" | "overflow" | "unexplained" | "broken-reply" | "fatal";
+export interface Failure extends Reading {
+  kind: NonNullable<Meaning["kind"]>;
   failureClass: FailureClass;
   message: string;
   status?: number;
-  overflow?: Overflow;
-  objection?: Objection;
   /** What the objection names. */
   fields?: string[];
-  mostImages?: number;
-  /** It came after the first token, or is the server's failure to read what the model wrote. */
-  inReply?: boolean;
   retryAfterMs?: number;
   /** Nothing answered at all. */
   unreachable?: boolean;
@@ -37,9 +28,6 @@ interface ErrorFacts {
   codes: string[];
   /** For people: the status, then the server's words. */
   message: string;
-  /** Why no connection could be made, if that is the error. */
-  connectionCode: string | undefined;
-  retryAfterMs: number | undefined;
 }
 
 interface ErrorFields {
@@ -80,7 +68,7 @@ function layersOf(error: unknown, depth = 5): ErrorFields[] {
   return [error, ...nested.flatMap((layer) => layersOf(layer, depth - 1))];
 }
 
-function retryAfterMs(headers: Headers | undefined): number | undefined {
+function askedWaitMs(headers: Headers | undefined): number | undefined {
   const after = headers?.get("retry-after") ?? "";
   const waits = [Number(headers?.get("retry-after-ms")), Number(after) * 1000, Date.parse(after) - Date.now()];
   return waits.find((ms) => ms > 0);
@@ -104,73 +92,21 @@ function errorFacts({ message: reply, refusal, thrown }: AttemptResult): ErrorFa
   const rootCause = layersOf(thrown).at(-1)?.message;
   const detail = status === undefined && rootCause && !said.includes(String(rootCause)) ? ` (${rootCause})` : "";
   const text = refusal?.body && /\(no body\)$/.test(said) ? refusal.body : said + detail;
-  return {
-    status,
-    codes,
-    message: status === undefined || text.includes(String(status)) ? text : `${status} ${text}`,
-    connectionCode: status === undefined ? codes.find((code) => CONNECTION_CODE.test(code)) : undefined,
-    retryAfterMs: retryAfterMs(refusal?.headers),
-  };
+  return { status, codes, message: status === undefined || text.includes(String(status)) ? text : `${status} ${text}` };
 }
 
-/** Bedrock's 424 is an error of the model behind it, and Groq's 498 a lack of capacity. */
-const TRANSIENT_CLIENT_STATUSES = [408, 409, 424, 425, 429, 498, 499];
-const FATAL_SERVER_STATUSES = [501, 505];
-const UNEXPLAINED_STATUSES = [400, 422];
 /** For extensions' providers, which give nothing but a message. These words can only earn a retry. */
 const TRANSIENT_WORDS =
   /overloaded|rate.?limit|unavailable|timed? ?out|connection|network|fetch failed|socket|terminated/i;
 
-const CLASS_BY_STATUS: Record<number, FailureClass> = {
-  401: "authentication",
-  402: "usage_limit",
-  403: "authentication",
-  404: "model_not_found",
-  408: "network",
-  424: "server_error",
-  429: "rate_limit",
-  498: "overloaded",
-  500: "server_error",
-};
-
-function classOf({ status, codes }: ErrorFacts, { thrown }: AttemptResult): FailureClass {
-  if (status !== undefined) return CLASS_BY_STATUS[status] ?? (status > 500 ? "overloaded" : "bad_request");
-  if (thrown instanceof MissingKeyError) return "authentication";
-  const isSocketError = codes.some((code) => /^(ECONN\w+|EPIPE|UND_ERR_SOCKET)$/.test(code));
-  return thrown !== undefined && isSocketError ? "connection_closed" : "unknown_api_error";
-}
-
-function kindByStatus({ status, message }: ErrorFacts, result: AttemptResult): Failure["kind"] {
-  if (status === undefined) {
-    const wasSent = result.started || result.answered || result.thrown !== undefined;
-    return wasSent || TRANSIENT_WORDS.test(message) ? "transient" : "fatal";
-  }
-  if (status >= 500) return FATAL_SERVER_STATUSES.includes(status) ? "fatal" : "transient";
-  if (UNEXPLAINED_STATUSES.includes(status)) return "unexplained";
-  return TRANSIENT_CLIENT_STATUSES.includes(status) ? "transient" : "fatal";
-}
-
-export const withCure = (message: string, { cure }: Meaning): string => (cure ? `${message}; ${cure}` : message);
-
-function withWording(failure: Failure, { meaning, overflow, mostImages }: KnownWording): Failure {
-  const asAfter400: Failure = { ...failure, kind: "unexplained", failureClass: "bad_request" };
-  if ("fatal" in meaning) {
-    return { ...failure, kind: "fatal", failureClass: meaning.fatal, message: withCure(failure.message, meaning) };
-  }
-  if ("transient" in meaning) return { ...failure, kind: "transient", failureClass: meaning.transient };
-  if ("objection" in meaning) {
-    return { ...(failure.status === undefined ? asAfter400 : failure), objection: meaning.objection, mostImages };
-  }
-  if ("other" in meaning) {
-    // The server has a parser, and what the model wrote did not get through it.
-    if (meaning.other === "unparsed") return { ...failure, failureClass: "broken_reply", inReply: true };
-    if (meaning.other === "broken-reply") return { ...failure, kind: meaning.other };
-    return meaning.other === "unexplained" ? asAfter400 : failure;
-  }
-  if (overflow?.kind === "pool-full") return { ...failure, kind: "transient", overflow };
-  if (overflow?.kind === "over-rate-limit-alone")
-    return { ...failure, kind: "transient", failureClass: "rate_limit", overflow };
-  return { ...failure, kind: "overflow", failureClass: "context_overflow", overflow };
+function meaningOf({ status, codes, message }: ErrorFacts, result: AttemptResult): Omit<Failure, "message"> {
+  if (status !== undefined) return meaningOfStatus(status);
+  const { started, answered, thrown } = result;
+  const mayPass = started || answered || thrown !== undefined || TRANSIENT_WORDS.test(message);
+  if (!mayPass) return { kind: "fatal", failureClass: "unknown_api_error" };
+  if (thrown instanceof MissingKeyError) return { kind: "transient", failureClass: "authentication" };
+  const isSocketError = thrown !== undefined && codes.some((code) => /^(ECONN\w+|EPIPE|UND_ERR_SOCKET)$/.test(code));
+  return transient(isSocketError ? "connection_closed" : "unknown_api_error");
 }
 
 /** Servers have many words for a field that they do not know, and all of them name it. */
@@ -181,13 +117,10 @@ function withUnknownFields(failure: Failure, words: string): Failure {
 }
 
 /** A 404 is as often a wrong base URL as a wrong model. */
-function notFoundHint(url: URL, api: string): string {
-  const cure = url.pathname.includes("/v1/v1/")
-    ? "the base URL should probably not end in /v1"
-    : api.startsWith("openai-") && !/\/v\d/.test(url.pathname)
-      ? "the base URL probably lacks /v1"
-      : "check the base URL and the model's name";
-  return ` (at ${url.origin}${url.pathname}; ${cure})`;
+function cureForNotFound({ pathname }: URL, api: string): string {
+  if (pathname.includes("/v1/v1/")) return "the base URL should probably not end in /v1";
+  const lacksVersion = api.startsWith("openai-") && !/\/v\d/.test(pathname);
+  return lacksVersion ? "the base URL probably lacks /v1" : "check the base URL and the model's name";
 }
 
 function cannotConnect(baseUrl: string, code: string): string {
@@ -201,8 +134,7 @@ function cannotConnect(baseUrl: string, code: string): string {
 
 /** The server took the request. Only its own words for a full window can still blame that, since a reply fills it too. */
 function afterFirstToken(failure: Failure): Failure {
-  if (failure.overflow?.isWordless)
-    return { ...failure, kind: "unexplained", failureClass: "bad_request", inReply: true };
+  if (failure.overflow?.isWordless) return { ...failure, ...UNEXPLAINED, inReply: true };
   const isSettled = failure.kind !== "transient" && failure.kind !== "unexplained";
   return isSettled ? failure : { ...failure, inReply: true };
 }
@@ -210,8 +142,8 @@ function afterFirstToken(failure: Failure): Failure {
 export function classify(result: AttemptResult, { model, context }: ModelRequest): Failure {
   const { answered, started, refusal, thrown, interruption } = result;
   const facts = errorFacts(result);
-  const { status, codes, message, connectionCode, retryAfterMs } = facts;
-  if (interruption) return { kind: "transient", failureClass: "stalled", message };
+  const { status, codes, message } = facts;
+  if (interruption) return { ...transient("stalled"), message, cure: "check the server, or raise --stall-timeout" };
   const words = [message, refusal?.body, ...codes].join("\n");
   const wording = readWording({
     status,
@@ -225,26 +157,22 @@ export function classify(result: AttemptResult, { model, context }: ModelRequest
   }
   // A proxy variable that names no proxy.
   if (thrown instanceof UsageError) return { kind: "fatal", failureClass: "setup", message: thrown.message };
+  const connectionCode = status === undefined && codes.find((code) => CONNECTION_CODE.test(code));
   if (connectionCode) {
-    const message = cannotConnect(model.baseUrl, connectionCode);
-    return {
-      kind: "transient",
-      failureClass: "network",
-      unreachable: true,
-      message,
-      waitedMs: waitedInVainMs(model.baseUrl),
-    };
+    const [message, waitedMs] = [cannotConnect(model.baseUrl, connectionCode), waitedInVainMs(model.baseUrl)];
+    return { kind: "transient", failureClass: "network", unreachable: true, message, waitedMs };
   }
 
-  const failure: Failure = {
-    kind: kindByStatus(facts, result),
-    failureClass: classOf(facts, result),
-    message: refusal?.status === 404 ? message + notFoundHint(new URL(refusal.url), model.api) : message,
-    status,
-    retryAfterMs,
-    unreachable: thrown !== undefined && status === undefined && !answered && !started,
-  };
-  const known = wording ? withWording(failure, wording) : failure;
+  const unreachable = thrown !== undefined && status === undefined && !answered && !started;
+  const retryAfterMs = askedWaitMs(refusal?.headers);
+  const failure: Failure = { ...meaningOf(facts, result), message, status, retryAfterMs, unreachable };
+  if (refusal?.status === 404) {
+    const url = new URL(refusal.url);
+    failure.message += ` (at ${url.origin}${url.pathname})`;
+    failure.cure = cureForNotFound(url, model.api);
+  }
+  // An objection blames the request, even where no status says so.
+  const known = { ...failure, ...(wording?.objection && status === undefined && UNEXPLAINED), ...wording };
   if (wording?.isByCode && known.kind !== "transient") return known;
   if (result.message.content.length > 0) return afterFirstToken(known);
   const mayNameField =
@@ -259,10 +187,10 @@ export const isPolicyRefusal = (verdict: object): verdict is Failure & { kind: "
   "failureClass" in verdict && verdict.failureClass === "safety_refusal";
 
 /** An overflow that is given up here was a bare 413, which experiments did not bear out. */
-export const giveUp = ({ kind, failureClass, message }: Failure): GiveUp => ({
+export const giveUp = ({ kind, failureClass, message, cure }: Failure): GiveUp => ({
   reason: "provider_error",
   failure: kind === "overflow" ? "bad_request" : failureClass,
-  cause: message,
+  cause: cure ? `${message}; ${cure}` : message,
 });
 
 /** Whether two failures are the same complaint. Ids, times and counts may differ. */

@@ -1,5 +1,5 @@
 /** Reads a refusal or a finish reason by the table of known wordings, as far as the status lets a row count. */
-import { type Meaning, type OverflowKind, WORDINGS } from "./wordings.ts";
+import { BYTES, type Meaning, type OverflowKind, WORDINGS } from "./wordings.ts";
 
 export interface Overflow {
   kind: OverflowKind;
@@ -23,40 +23,16 @@ export interface Refusal {
   isEcho?(text: string): boolean;
 }
 
-export interface KnownWording {
-  meaning: Meaning;
+export interface Reading extends Meaning {
   overflow?: Overflow;
   mostImages?: number;
   isByCode?: boolean;
 }
 
-/** The statuses that blame the request. An error inside a stream may have none. */
+/** An error inside a stream may have no status. A time-out, a rate limit or a gateway's 5xx says nothing about the request. */
 const BLAMES_REQUEST = [undefined, 400, 413, 422];
 
-export const isPolicy = (meaning: Meaning | undefined): boolean =>
-  meaning !== undefined && "fatal" in meaning && meaning.fatal === "safety_refusal";
-
-/** A time-out, a rate limit or a gateway's 5xx says nothing about the request, whatever its words. */
-function wordsCount(status: number | undefined, meaning: Meaning): boolean {
-  if (BLAMES_REQUEST.includes(status)) return true;
-  if ("size" in meaning) {
-    return meaning.size === "pool-full" ? status === 500 : meaning.size === "over-rate-limit-alone" && status === 429;
-  }
-  if ("objection" in meaning) return status === 404 || status === 500;
-  return "other" in meaning ? status === 500 : status === 402 || status === 403 || status === 429;
-}
-
-/** A gateway's 5xx may hold the code of just one of the accounts behind it, so it is still waited out. */
-const codeCounts = (status: number | undefined, meaning: Meaning): boolean =>
-  (status ?? 0) < 500 || !("fatal" in meaning);
-
-const typeCounts = (status: number | undefined, meaning: Meaning): boolean =>
-  BLAMES_REQUEST.includes(status) || "transient" in meaning;
-
-function overflowOf(
-  size: OverflowKind | "prompt-and-reply" | "window",
-  groups: Record<string, string | undefined> = {},
-): Overflow {
+function overflowOf(size: NonNullable<Meaning["size"]>, groups: Record<string, string | undefined> = {}): Overflow {
   const figure = (name: string): number | undefined => Number(groups[name]) || undefined;
   const [window, promptTokens] = [figure("window"), figure("prompt")];
   if (size === "window") return { kind: "prompt-too-long", window, promptTokens, mayCountReply: true };
@@ -65,33 +41,35 @@ function overflowOf(
   return { kind, window, promptTokens, replyLimit: figure("replyLimit"), tokensPerRequest: figure("tokensPerRequest") };
 }
 
-const known = (meaning: Meaning, groups?: Record<string, string>): KnownWording => ({
-  meaning,
-  overflow: "size" in meaning ? overflowOf(meaning.size, groups) : undefined,
+const withFigures = (meaning: Meaning, groups?: Record<string, string>): Reading => ({
+  ...meaning,
+  overflow: meaning.size && overflowOf(meaning.size, groups),
   mostImages: Number(groups?.mostImages) || undefined,
 });
 
-export function readWording({ status, message, codes = [], isEcho }: Refusal): KnownWording | undefined {
+export function readWording({ status, message, codes = [], isEcho }: Refusal): Reading | undefined {
   // Go's JSON escapes ">", and some servers group their digits.
   const text = message.replaceAll("\\u003e", ">").replace(/(?<=\d),(?=\d{3}\b)/g, "");
-  const counts = (meaning: Meaning, asUsual: typeof wordsCount): boolean =>
-    meaning.statuses?.includes(status) ?? (isPolicy(meaning) || asUsual(status, meaning));
+  const countsAlways = ({ failureClass }: Meaning): boolean =>
+    BLAMES_REQUEST.includes(status) || failureClass === "safety_refusal";
   const hasAny = (names: string[]): boolean => names.some((name) => codes.includes(name));
 
   for (const [, meaning, sign] of WORDINGS) {
     const matches = "codes" in sign && hasAny(sign.codes) && (sign.words?.test(text) ?? true);
-    if (matches && counts(meaning, codeCounts)) return { ...known(meaning), isByCode: true };
+    // A gateway's 5xx may hold the code of just one of the accounts behind it, so it is still waited out.
+    const counts = countsAlways(meaning) || (status ?? 0) < 500 || meaning.kind !== "fatal";
+    if (matches && counts) return { ...withFigures(meaning), isByCode: true };
   }
   for (const [, meaning, sign] of WORDINGS) {
     const match = sign instanceof RegExp && sign.exec(text);
-    if (match && counts(meaning, wordsCount) && !isEcho?.(match[0])) return known(meaning, match.groups);
+    const counts = countsAlways(meaning) || meaning.alsoAt?.includes(status ?? 0);
+    if (match && counts && !isEcho?.(match[0])) return withFigures(meaning, match.groups);
   }
-  if (status === 413)
-    return { meaning: { size: "too-many-bytes" }, overflow: { kind: "too-many-bytes", isWordless: true } };
-  const row = WORDINGS.find(
-    ([, meaning, sign]) => "types" in sign && hasAny(sign.types) && counts(meaning, typeCounts),
-  );
-  return row && known(row[1]);
+  if (status === 413) return { ...BYTES, overflow: { kind: "too-many-bytes", isWordless: true } };
+  return WORDINGS.find(([, meaning, sign]) => {
+    const matches = "types" in sign && hasAny(sign.types) && !(sign.onlyInStream && status);
+    return matches && (countsAlways(meaning) || meaning.kind === "transient");
+  })?.[1];
 }
 
 export const readFinish = (reason: string): Meaning | undefined =>

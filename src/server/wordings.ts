@@ -3,8 +3,8 @@
  * then by its words, then by its broad type, and within each of these the first row that matches counts. What is missing
  * here is left to its status and to experiments.
  *
- * Words are the only source of figures. Their groups: `window`; `prompt`, the server's true count; `roughPrompt`, a count that is capped or estimated; `replyLimit`;
- * `tokensPerRequest`; `mostImages`.
+ * Words are the only source of figures. Their groups: `window`; `prompt`, the server's true count; `roughPrompt`, a count
+ * that is capped or estimated; `replyLimit`, or `overReplyLimit` for one more than that; `tokensPerRequest`; `mostImages`.
  */
 import type { FailureClass } from "../shapes/failures.ts";
 
@@ -31,23 +31,26 @@ export type Objection =
   | "item-id"
   | "missing-thinking";
 
-type Sense =
-  | { size: OverflowKind }
-  /** The prompt and the reply limit together are too large. The figures tell which must give. */
-  | { size: "prompt-and-reply" }
-  /** Only the window is named. */
-  | { size: "window" }
-  | { objection: Objection }
-  | { fatal: FailureClass }
-  | { transient: FailureClass }
-  | { other: "unexplained" | "broken-reply" | "unparsed" | "content" | "runaway" | "paused" };
+/** The server's word that the model's reply is no good, or is not over. */
+export type Flaw = "broken-reply" | "runaway" | "paused";
 
-export type Meaning = Sense & {
-  /** What the user can do about it. */
+/** What an error or a finish reason tells. Whatever it leaves out is left to the status. */
+export interface Meaning {
+  /** "transient" may pass by itself. "unexplained" blames the request, in words that we cannot read. */
+  kind?: "transient" | "overflow" | "unexplained" | "fatal" | Flaw;
+  failureClass?: FailureClass;
+  /** What the user can do, if it ends the run. */
   cure?: string;
-  /** The only statuses at which the row counts, where the usual ones are wrong. An error in a stream may have none. */
-  statuses?: (number | undefined)[];
-};
+  objection?: Objection;
+  /** It came after the first token, or is the server's failure to read what the model wrote. */
+  inReply?: boolean;
+  /** With "prompt-and-reply", the figures tell which must give. With "window", only the window is named. */
+  size?: OverflowKind | "prompt-and-reply" | "window";
+  /** For a finish reason that pi takes for an error. */
+  stopReason?: "stop" | "length";
+  /** The statuses at which its words count, beside those that blame the request. */
+  alsoAt?: number[];
+}
 
 type Sign =
   /** The error's words. */
@@ -55,54 +58,86 @@ type Sign =
   /** Its code or type. `words` tells apart two uses of one code. */
   | { codes: string[]; words?: RegExp }
   /** A type that covers many errors, so that known words say more. */
-  | { types: string[] }
+  | { types: string[]; onlyInStream?: true }
   | { finish: RegExp };
 
-export type Wording = [server: string, meaning: Meaning, sign: Sign];
+const ABOUT_ACCOUNT = [402, 403, 429];
 
-const PROMPT: Meaning = { size: "prompt-too-long" };
-const REPLY: Meaning = { size: "reply-limit-too-high" };
-const BOTH: Meaning = { size: "prompt-and-reply" };
-const BYTES: Meaning = { size: "too-many-bytes" };
-const NO_CREDIT: Meaning = { fatal: "usage_limit", cure: "add credit, or wait until the quota is renewed" };
-const UNSAFE: Meaning = {
-  fatal: "safety_refusal",
-  cure: "a refusal on grounds of policy is final, so review the task",
-};
-const NO_MODEL: Meaning = { fatal: "model_not_found", cure: "check the model's name" };
-const NO_TOOLS: Meaning = {
-  fatal: "unsupported_parameters",
-  cure: "turn on tool calls in the server, or choose a model that has them",
-};
-const UNTRUSTED: Meaning = {
-  fatal: "setup",
-  cure: "add the certificate's authority to the system's store, or set SSL_CERT_FILE to a PEM file that holds it",
-};
-const BAD_CERTIFICATE: Meaning = {
-  fatal: "setup",
-  cure: "set the base URL to a name that the certificate covers, check this machine's clock, or renew the certificate",
-};
-const BROKEN: Meaning = { other: "broken-reply" };
-const IMAGE: Meaning = { objection: "image" };
-const CALL_ID: Meaning = { objection: "call-id" };
-const UNPARSED: Meaning = { other: "unparsed" };
+const fatal = (failureClass: FailureClass, cure: string) =>
+  ({ kind: "fatal", failureClass, cure, alsoAt: ABOUT_ACCOUNT }) satisfies Meaning;
+const TRY_LATER = "check the server and run again, or raise --retry-budget to wait longer";
+export const transient = (failureClass: FailureClass) =>
+  ({ kind: "transient", failureClass, cure: TRY_LATER, alsoAt: ABOUT_ACCOUNT }) satisfies Meaning;
+const tooLarge = (size: Meaning["size"]): Meaning => ({ kind: "overflow", failureClass: "context_overflow", size });
+const objectsTo = (objection: Objection): Meaning => ({ objection, alsoAt: [404, 500] });
+
+const CHECK_OPTIONS = "check that the server takes this model's options, such as --thinking and --sampling";
+export const UNEXPLAINED = { kind: "unexplained", failureClass: "bad_request", cure: CHECK_OPTIONS } satisfies Meaning;
+const PROMPT = tooLarge("prompt-too-long");
+const REPLY = tooLarge("reply-limit-too-high");
+const BOTH = tooLarge("prompt-and-reply");
+const WINDOW = tooLarge("window");
+export const BYTES = { ...tooLarge("too-many-bytes"), cure: "raise the server's limit on the size of a request" };
+const RATE = transient("rate_limit");
+const OVER_RATE: Meaning = { ...RATE, size: "over-rate-limit-alone", alsoAt: [429] };
+const BUSY = transient("overloaded");
+const FAULT = transient("server_error");
+const NO_ACCESS = fatal("authentication", "check the key, and that its account may use this model from here");
+const NO_CREDIT = fatal("usage_limit", "add credit, or wait until the quota is renewed");
+const UNSAFE = fatal("safety_refusal", "a refusal on grounds of policy is final, so review the task");
+const NO_MODEL = fatal("model_not_found", "check the model's name");
+const BAD_REQUEST = fatal("bad_request", CHECK_OPTIONS);
+const UNSUPPORTED = fatal("unsupported_parameters", CHECK_OPTIONS);
+const NO_TOOLS = fatal("unsupported_parameters", "turn on tool calls in the server, or choose a model that has them");
+const WRONG_URL = fatal("setup", "correct the base URL");
+const UNTRUSTED = fatal(
+  "setup",
+  "add the certificate's authority to the system's store, or set SSL_CERT_FILE to a PEM file that holds it",
+);
+const BAD_CERTIFICATE = fatal(
+  "setup",
+  "set the base URL to a name that the certificate covers, check this machine's clock, or renew the certificate",
+);
+const BROKEN: Meaning = { kind: "broken-reply", alsoAt: [500] };
+const RUNAWAY: Meaning = { kind: "runaway", alsoAt: [500] };
+/** The server has a parser, and what the model wrote did not get through it. */
+const UNPARSED: Meaning = { failureClass: "broken_reply", inReply: true, alsoAt: [500] };
+const IMAGE = objectsTo("image");
+const CALL_ID = objectsTo("call-id");
+
+/** Bedrock's 424 is an error of the model behind it, and Groq's 498 a lack of capacity. */
+const STATUSES = [
+  [UNEXPLAINED, 400, 422],
+  [NO_ACCESS, 401, 403],
+  [NO_CREDIT, 402],
+  [NO_MODEL, 404],
+  [WRONG_URL, 405, 505],
+  [transient("network"), 408],
+  [FAULT, 409, 424, 425, 499, 500],
+  [RATE, 429],
+  [BUSY, 498],
+  [UNSUPPORTED, 501],
+] as const;
+
+export const meaningOfStatus = (status: number) =>
+  STATUSES.find((row) => row.some((listed) => listed === status))?.[0] ?? (status > 500 ? BUSY : BAD_REQUEST);
 
 // biome-ignore format: one wording a line
-export const WORDINGS: Wording[] = [
+export const WORDINGS: [server: string, meaning: Meaning, sign: Sign][] = [
   ["OpenAI", UNSAFE, { codes: ["content_policy_violation", "image_content_policy_violation", "misalignment_policy_violation", "cyber_policy", "bio_policy"] }],
   ["Azure", UNSAFE, { codes: ["content_filter", "ResponsibleAIPolicyViolation"] }],
   ["DashScope", UNSAFE, { codes: ["data_inspection_failed", "DataInspectionFailed"] }],
-  ["DashScope", { transient: "rate_limit" }, { codes: ["insufficient_quota"], words: /Allocated quota exceeded, please increase your quota limit/ }],
+  ["DashScope", RATE, { codes: ["insufficient_quota"], words: /Allocated quota exceeded, please increase your quota limit/ }],
   ["OpenAI", NO_CREDIT, { codes: ["insufficient_quota", "billing_hard_limit_reached", "billing_not_active", "usage_limit_reached", "usage_not_included"] }],
   ["Anthropic, LiteLLM, Kimi", NO_CREDIT, { codes: ["billing_error", "budget_exceeded", "exceeded_current_quota_error"] }],
-  ["OpenAI, Bedrock", { fatal: "authentication" }, { codes: ["invalid_api_key", "CredentialsProviderError"] }],
-  ["OpenAI", { fatal: "model_not_found" }, { codes: ["model_not_found"] }],
+  ["OpenAI, Bedrock", NO_ACCESS, { codes: ["invalid_api_key", "CredentialsProviderError"] }],
+  ["OpenAI", NO_MODEL, { codes: ["model_not_found"] }],
   ["OpenAI", IMAGE, { codes: ["invalid_image", "invalid_image_format", "invalid_base64_image", "invalid_image_url", "invalid_image_mode", "image_parse_error", "unsupported_image_media_type"] }],
   ["OpenAI", IMAGE, { codes: ["image_too_large", "image_too_small", "image_file_too_large", "empty_image_file", "failed_to_download_image", "image_file_not_found"] }],
   ["Groq", BROKEN, { codes: ["tool_use_failed"] }],
   ["Node", UNTRUSTED, { codes: ["UNABLE_TO_VERIFY_LEAF_SIGNATURE", "UNABLE_TO_GET_ISSUER_CERT", "UNABLE_TO_GET_ISSUER_CERT_LOCALLY", "DEPTH_ZERO_SELF_SIGNED_CERT", "SELF_SIGNED_CERT_IN_CHAIN", "CERT_UNTRUSTED"] }],
   ["Node", BAD_CERTIFICATE, { codes: ["ERR_TLS_CERT_ALTNAME_INVALID", "CERT_HAS_EXPIRED", "CERT_NOT_YET_VALID", "CERT_REVOKED", "CERT_SIGNATURE_FAILURE", "INVALID_CA", "INVALID_PURPOSE"] }],
-  ["Node", { fatal: "setup", cure: "correct the base URL" }, { codes: ["ERR_INVALID_URL"] }],
+  ["Node", WRONG_URL, { codes: ["ERR_INVALID_URL"] }],
 
   // These quote the model's own text, which may read like anything below.
   ["Groq", BROKEN, /\btool_use_failed\b|Failed to call a function\. Please adjust your prompt/],
@@ -118,15 +153,15 @@ export const WORDINGS: Wording[] = [
   ["any", UNSAFE, /\bviolat(?:es?|ed|ing) .{0,40}\b(?:content|usage|safety) polic/i],
   ["any", UNSAFE, /\b(?:blocked|flagged|filtered|rejected) (?:by|due to|as a result of) .{0,60}\b(?:content (?:filter|moderation|polic|management)|safety (?:system|filter)|guardrail)/i],
 
-  ["OpenRouter", { transient: "usage_limit" }, /would exceed your available credits given your current in-flight requests/],
-  ["Kimi", { transient: "server_error" }, /unable to verify your membership benefits/],
-  ["OpenAI, Groq", { size: "over-rate-limit-alone" }, /Request too large for .{1,200}? tokens per min(?:ute)? \(TPM\): Limit (?<tokensPerRequest>\d+), Requested \d+/],
+  ["OpenRouter", transient("usage_limit"), /would exceed your available credits given your current in-flight requests/],
+  ["Kimi", FAULT, /unable to verify your membership benefits/],
+  ["OpenAI, Groq", OVER_RATE, /Request too large for .{1,200}? tokens per min(?:ute)? \(TPM\): Limit (?<tokensPerRequest>\d+), Requested \d+/],
 
   ["llama.cpp", PROMPT, /request \((?<prompt>\d+) tokens\) exceeds the available context size \((?<window>\d+) tokens\)/],
   ["llama.cpp", PROMPT, /input \((?<prompt>\d+) tokens\) is larger than the max context size \((?<window>\d+) tokens\)/],
   ["llama.cpp", PROMPT, /"n_prompt_tokens": ?(?<prompt>\d+), ?"n_ctx": ?(?<window>\d+)/],
   ["llama.cpp", PROMPT, /request exceeds the available context size|\bexceed_context_size_error\b/],
-  ["llama.cpp", { size: "pool-full" }, /Context size has been exceeded/],
+  ["llama.cpp", { kind: "transient", size: "pool-full", alsoAt: [500] }, /Context size has been exceeded/],
   ["vLLM", BOTH, /maximum context length is (?<window>\d+) tokens and your request has (?<prompt>\d+) input tokens/],
   ["vLLM", BOTH, /You passed (?<roughPrompt>\d+) input tokens and requested \d+ output tokens\. However, the model's context length is only (?<window>\d+)/],
   ["vLLM", BOTH, /maximum context length is (?<window>\d+) tokens\. However, you requested \d+ output tokens and your prompt contains (?:at least )?(?<roughPrompt>\d+) input tokens/],
@@ -140,7 +175,7 @@ export const WORDINGS: Wording[] = [
   ["SGLang", PROMPT, /Input length \((?<prompt>\d+) tokens\) exceeds the maximum allowed length \((?<window>\d+) tokens\)/],
   ["SGLang", REPLY, /max_completion_tokens is too large: \d+\.This model supports at most (?<window>\d+) completion tokens/],
   ["SGLang, Together", PROMPT, /The input \((?<prompt>\d+) tokens\) is longer than the model's context length \((?<window>\d+) tokens\)/],
-  ["OpenAI, vLLM, OpenRouter", { size: "window" }, /maximum context length is (?<window>\d+) tokens/],
+  ["OpenAI, vLLM, OpenRouter", WINDOW, /maximum context length is (?<window>\d+) tokens/],
   ["OpenRouter", PROMPT, /Input length (?<prompt>\d+) exceeds the maximum allowed input length of (?<window>\d+) tokens/],
   ["LM Studio", PROMPT, /loaded with context length of only (?<window>\d+) tokens/],
   ["LM Studio", PROMPT, /Cannot truncate prompt with n_keep \(\d+\) >= n_ctx \((?<window>\d+)\)/],
@@ -166,28 +201,27 @@ export const WORDINGS: Wording[] = [
   ["OpenAI", PROMPT, /Your input exceeds the context window of this model|\bcontext_length_exceeded\b/],
 
   ["llama.cpp", IMAGE, /image input is not supported/],
-  ["vLLM", { objection: "image-count" }, /At most (?<mostImages>[1-9]\d*) image\(s\) may be provided/],
-  ["Groq", { objection: "image-count" }, /This model supports up to (?<mostImages>[1-9]\d*) images/],
+  ["vLLM", objectsTo("image-count"), /At most (?<mostImages>[1-9]\d*) image\(s\) may be provided/],
+  ["Groq", objectsTo("image-count"), /This model supports up to (?<mostImages>[1-9]\d*) images/],
   ["vLLM", IMAGE, /is not a multimodal model|At most 0 image\(s\) may be provided/],
   ["OpenAI", IMAGE, /image_url is only supported by certain models|You uploaded an unsupported image/],
   ["OpenRouter", IMAGE, /No endpoints found that support image input/],
   ["Anthropic", IMAGE, /Could not process image|image exceeds \d+ MB maximum/],
-  ["Anthropic", { objection: "missing-thinking" }, /must start with a thinking block|blocks in the latest assistant message cannot be modified/],
-  ["Kimi", { objection: "missing-thinking" }, /thinking is enabled but reasoning_content is missing/],
-  ["Anthropic", { objection: "stale-thinking" }, /Invalid `signature` in `thinking` block/],
-  ["OpenAI", { objection: "stale-thinking" }, /\binvalid_encrypted_content\b|encrypted content .{0,100}could not be verified/],
-  ["OpenAI", { objection: "item-id" }, /was provided without its required 'reasoning' item/],
+  ["Anthropic", objectsTo("missing-thinking"), /must start with a thinking block|blocks in the latest assistant message cannot be modified/],
+  ["Kimi", objectsTo("missing-thinking"), /thinking is enabled but reasoning_content is missing/],
+  ["Anthropic", objectsTo("stale-thinking"), /Invalid `signature` in `thinking` block/],
+  ["OpenAI", objectsTo("stale-thinking"), /\binvalid_encrypted_content\b|encrypted content .{0,100}could not be verified/],
+  ["OpenAI", objectsTo("item-id"), /was provided without its required 'reasoning' item/],
   ["DeepSeek", CALL_ID, /Duplicate value for 'tool_call_id'/],
   ["Anthropic", CALL_ID, /`tool_use` ids must be unique/],
   ["Mistral", CALL_ID, /Tool call id was .{1,100} but must be/],
-  ["Qwen's template", { objection: "developer-role" }, /Unexpected message role\./],
-  ["Mistral's template", { objection: "role-order" }, /Unexpected role 'user' after role 'tool'|[Cc]onversation roles must alternate/],
-  ["OpenAI", { objection: "limit-field" }, /'max_tokens' is not supported with this model/],
-  ["llama.cpp", { other: "content" }, /Failed to tokenize prompt/],
+  ["Qwen's template", objectsTo("developer-role"), /Unexpected message role\./],
+  ["Mistral's template", objectsTo("role-order"), /Unexpected role 'user' after role 'tool'|[Cc]onversation roles must alternate/],
+  ["OpenAI", objectsTo("limit-field"), /'max_tokens' is not supported with this model/],
 
   ["vLLM", NO_TOOLS, /tool choice requires --enable-auto-tool-choice/],
   ["Ollama", NO_TOOLS, /does not support tools/],
-  ["llama.cpp", { ...NO_TOOLS, statuses: [400, 500] }, /tools param requires --jinja flag/],
+  ["llama.cpp", { ...NO_TOOLS, alsoAt: [500] }, /tools param requires --jinja flag/],
   ["LiteLLM", NO_MODEL, /Invalid model name passed in/],
   ["OpenRouter", NO_MODEL, /is not a valid model ID\b/],
   ["DeepSeek, Bedrock", NO_MODEL, /\bModel Not Exist\b|The provided model identifier is invalid/],
@@ -198,18 +232,18 @@ export const WORDINGS: Wording[] = [
   ["gateways, as Harbor lists them", NO_CREDIT, /You've hit your usage limit|You have an unpaid invoice|You have no credits remaining|Upgrade to paid credits/],
   ["LiteLLM", NO_CREDIT, /Budget has been exceeded!/],
   ["OpenRouter", NO_CREDIT, /Key limit exceeded/],
-  ["Gemini", { fatal: "authentication" }, /API key not valid/],
-  ["OpenAI, LiteLLM", { fatal: "unsupported_parameters" }, /\bunsupported_parameter\b|\bUnsupportedParamsError\b/],
+  ["Gemini", NO_ACCESS, /API key not valid/],
+  ["OpenAI, LiteLLM", UNSUPPORTED, /\bunsupported_parameter\b|\bUnsupportedParamsError\b/],
 
-  ["OpenAI, Anthropic, Bedrock", { transient: "rate_limit" }, { types: ["rate_limit_exceeded", "rate_limit_error", "rate_limit_reached_error", "ThrottlingException"] }],
-  ["OpenAI, Anthropic, Bedrock", { transient: "overloaded" }, { types: ["server_is_overloaded", "overloaded_error", "ServiceUnavailableException"] }],
-  ["Anthropic, Bedrock", { fatal: "authentication" }, { types: ["authentication_error", "permission_error", "AccessDeniedException"] }],
-  ["Anthropic", { fatal: "model_not_found" }, { types: ["not_found_error"] }],
-  ["OpenAI", { fatal: "bad_request", statuses: [undefined] }, { types: ["invalid_prompt"] }],
-  ["OpenAI, Anthropic, Bedrock", { other: "unexplained", statuses: [undefined] }, { types: ["invalid_request_error", "ValidationException"] }],
+  ["OpenAI, Anthropic, Bedrock", RATE, { types: ["rate_limit_exceeded", "rate_limit_error", "rate_limit_reached_error", "ThrottlingException"] }],
+  ["OpenAI, Anthropic, Bedrock", BUSY, { types: ["server_is_overloaded", "overloaded_error", "ServiceUnavailableException"] }],
+  ["Anthropic, Bedrock", NO_ACCESS, { types: ["authentication_error", "permission_error", "AccessDeniedException"] }],
+  ["Anthropic", NO_MODEL, { types: ["not_found_error"] }],
+  ["OpenAI", BAD_REQUEST, { types: ["invalid_prompt"], onlyInStream: true }],
+  ["OpenAI, Anthropic, Bedrock", UNEXPLAINED, { types: ["invalid_request_error", "ValidationException"] }],
 
   ["OpenAI, Anthropic, Gemini, Bedrock, Z.ai", UNSAFE, { finish: /content_?filter|refusal|sensitive|safety|blocklist|prohibited|recitation|spii|guardrail|model_armor/i }],
   ["Gemini, Bedrock", BROKEN, { finish: /\b(?:malformed_\w+|unexpected_tool_call)$/i }],
-  ["vLLM, Gemini", { other: "runaway" }, { finish: /\b(?:repetition|too_many_tool_calls)$/i }],
-  ["Anthropic, Codex", { other: "paused" }, { finish: /\bpause_turn$/ }],
+  ["vLLM, Gemini", RUNAWAY, { finish: /\b(?:repetition|too_many_tool_calls)$/i }],
+  ["Anthropic, Codex", { kind: "paused" }, { finish: /\bpause_turn$/ }],
 ];

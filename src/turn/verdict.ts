@@ -1,8 +1,9 @@
 /** Tells a whole reply from a broken one. */
 
 import { redactError } from "../keys/secrets.ts";
-import { classify, type Failure, withCure } from "../server/failure.ts";
-import { isPolicy, readFinish } from "../server/overflow.ts";
+import { classify, type Failure } from "../server/failure.ts";
+import { readFinish } from "../server/overflow.ts";
+import { type Flaw, type Meaning, transient } from "../server/wordings.ts";
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import { contentText } from "../shapes/content.ts";
 import type { FailureClass } from "../shapes/failures.ts";
@@ -44,8 +45,17 @@ const unfinished = (message: string, nudge: string, more?: Partial<Unfinished>):
   ...more,
 });
 
-const malformedCall = (detail: string): Unfinished =>
-  unfinished(`the model wrote a malformed tool call (${detail})`, `Your tool call was malformed. ${GO_ON}`);
+/** For a server that finds fault with the reply: what happened, and what the model is told. */
+const FLAWS: Record<Flaw, [string, string]> = {
+  "broken-reply": ["the model wrote a malformed tool call", `Your tool call was malformed. ${GO_ON}`],
+  runaway: ["the server stopped a reply that ran away", TOO_LONG],
+  paused: ["the reply says that the turn is not over", GO_ON],
+};
+
+function flawed({ kind = "fatal" }: Meaning, detail: string, keep?: boolean): Unfinished | undefined {
+  const flaw = kind in FLAWS ? FLAWS[kind as Flaw] : undefined;
+  return flaw && unfinished(`${flaw[0]} (${detail})`, flaw[1], { keep });
+}
 
 const CHECK_PARSER = "check the server's tool parser and chat template (vLLM: --tool-call-parser; llama.cpp: --jinja)";
 const CALL_AS_TEXT = `Your tool call arrived as plain text and was not run. Use exactly the format that was given for tools. ${GO_ON}`;
@@ -66,10 +76,10 @@ export const CUT_BY_SERVER = unfinished(
 export const REPLY_LOST = `Your reply did not arrive: the server could not finish or read it. Keep tool calls short, in exactly the format that was given. ${GO_ON}`;
 
 /** A failure in mid-reply, as something to ask the model again for. */
-export const lostReply = ({ message, failureClass }: Failure, isRepeated: boolean): Unfinished =>
+export const lostReply = ({ message, failureClass, cure }: Failure, isRepeated: boolean): Unfinished =>
   unfinished(message, REPLY_LOST, {
     isRepeated,
-    ...(failureClass === "broken_reply" ? { cure: CHECK_PARSER } : { blame: failureClass }),
+    ...(failureClass === "broken_reply" ? { cure: CHECK_PARSER } : { blame: failureClass, cure }),
   });
 
 export const toolNames = ({ context }: ModelRequest): string[] => context.tools?.map(({ name }) => name) ?? [];
@@ -105,22 +115,25 @@ function judgeWords({ content, stopReason }: AssistantMessage, request: ModelReq
 function judgeError(result: AttemptResult, request: ModelRequest): Verdict {
   const failure = classify(result, request);
   const message = oneLine(redactError(failure.message), LONGEST_ERROR);
-  return failure.kind === "broken-reply" ? malformedCall(message) : { ...failure, message };
+  return flawed(failure, message) ?? { ...failure, message };
 }
 
 /** Undefined where the reason leaves it to the reply. Gemini's calls are whole unless a filter stopped the reply. */
 function judgeFinish({ message, finishReason = "" }: AttemptResult): Verdict | undefined {
   const meaning = readFinish(finishReason);
+  if (!meaning) return undefined;
+  const { kind, failureClass } = meaning;
   const reason = `finish reason ${finishReason}`;
-  if (meaning && isPolicy(meaning)) {
-    const refused = withCure(`the provider refused to answer (${reason})`, meaning);
-    return { kind: "fatal", failureClass: "safety_refusal", message: refused };
+  if (failureClass !== "safety_refusal" && !hasFailed(message) && callsIn(message).length > 0) return undefined;
+  if (kind && failureClass) {
+    const what = kind === "fatal" ? "the provider refused to answer" : "the provider broke off the reply";
+    return { ...meaning, kind, failureClass, message: `${what} (${reason})` };
   }
-  if (!meaning || !("other" in meaning) || (!hasFailed(message) && callsIn(message).length > 0)) return undefined;
-  if (meaning.other === "broken-reply") return malformedCall(reason);
-  if (meaning.other === "runaway") return unfinished(`the server stopped a reply that ran away (${reason})`, TOO_LONG);
-  const keep = !hasFailed(message) && contentText(message.content, "").trim() !== "";
-  return unfinished(`the reply says that the turn is not over (${reason})`, GO_ON, { keep });
+  return flawed(
+    meaning,
+    reason,
+    kind === "paused" && !hasFailed(message) && contentText(message.content, "").trim() !== "",
+  );
 }
 
 export const lacksFinish = ({ isBuiltIn, finishReason, message }: AttemptResult): boolean =>
@@ -139,7 +152,7 @@ export function judge(result: AttemptResult, request: ModelRequest, finishCheck:
   if (lacksFinish(result) && finishCheck !== "off") {
     const isWhole = closedStream && (finishCheck === "closed-stream" || hasWholeCalls(message));
     const [cutShort, inReply] = ["the stream ended without a finish reason", message.content.length > 0];
-    if (!isWhole) return { kind: "transient", failureClass: "connection_closed", message: cutShort, inReply };
+    if (!isWhole) return { ...transient("connection_closed"), message: cutShort, inReply };
   }
   markBrokenCalls(message);
   return hasCalls ? { kind: "whole" } : judgeWords(message, request);

@@ -2,6 +2,7 @@
 import { warn } from "../../output/streams.ts";
 import { type Failure, giveUp, isSameFailure } from "../../server/failure.ts";
 import { readOverflow } from "../../server/overflow.ts";
+import { transient } from "../../server/wordings.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
 import { Diagnosis, type Finding, LEAST_ANSWERS, REFUSALS_IN_A_ROW } from "./diagnosis.ts";
@@ -42,7 +43,7 @@ const TOO_LARGE: Record<Bound, string> = {
 };
 
 /** Whatever its status says, a refusal that meets every request is the server's own fault. */
-const asOutage = (failure: Failure): Failure => ({ ...failure, kind: "transient", failureClass: "server_error" });
+const asOutage = (failure: Failure): Failure => ({ ...failure, ...transient("server_error") });
 
 export class UnexplainedRefusals {
   private readonly experiments: Experiments;

@@ -101,19 +101,11 @@ export class Repairs {
       case "developer-role":
         return this.systemRole();
       case "role-order":
-        if (this.beliefs.rule("roleOrder") || !breaksAlternation(this.sent)) return [];
-        return [
-          {
-            outcome: "the server rejected the order of roles; they now alternate",
-            rules: { roleOrder: "alternating" },
-          },
-        ];
+        if (!breaksAlternation(this.sent)) return [];
+        return this.newRule("roleOrder", "alternating", "the server rejected the order of roles; they now alternate");
       case "call-id":
-        if (this.beliefs.rule("callIds") || !request.context.messages.some(({ role }) => role === "toolResult"))
-          return [];
-        return [
-          { outcome: "the server rejected a call's id; calls now go with new ones", rules: { callIds: "renumbered" } },
-        ];
+        if (!request.context.messages.some(({ role }) => role === "toolResult")) return [];
+        return this.newRule("callIds", "renumbered", "the server rejected a call's id; calls now go with new ones");
       case "image":
         return this.imagesFirstOf("new");
       case "image-bytes":
@@ -123,13 +115,7 @@ export class Repairs {
       case "stale-thinking":
         return this.withoutThinking();
       case "item-id":
-        if (this.beliefs.rule("itemIds")) return [];
-        return [
-          {
-            outcome: "the server rejected ids whose reasoning is gone; they are left out",
-            rules: { itemIds: "dropped" },
-          },
-        ];
+        return this.newRule("itemIds", "dropped", "the server rejected ids whose reasoning is gone; they are left out");
       case "missing-thinking":
         return this.withThinking();
     }
@@ -164,6 +150,10 @@ export class Repairs {
       }));
   }
 
+  private newRule<Name extends keyof Rules>(name: Name, value: Rules[Name], outcome: string): Repair[] {
+    return this.beliefs.rule(name) ? [] : [{ outcome, rules: { [name]: value } }];
+  }
+
   /** The others go only if the server still objects. */
   private imagesFirstOf(which: "new" | "answered"): Repair[] {
     const answered = new Set(this.sent.measured.state.lastAnswered?.measured.items.map(({ source }) => source));
@@ -187,13 +177,8 @@ export class Repairs {
     const keep = (): void => {
       if (switched) switched.isOpen = false;
     };
-    return [
-      {
-        outcome: `the server rejected the reply limit's field; it gets ${replyLimitField}`,
-        rules: { replyLimitField },
-        keep,
-      },
-    ];
+    const outcome = `the server rejected the reply limit's field; it gets ${replyLimitField}`;
+    return [{ outcome, rules: { replyLimitField }, keep }];
   }
 
   private withoutThinking(): Repair[] {
