@@ -42,7 +42,7 @@ interface ErrorFields {
   innererror?: ErrorFields;
   /** The event in Codex's stream. */
   payload?: ErrorFields;
-  metadata?: { raw?: unknown };
+  metadata?: { raw?: unknown; error_type?: unknown };
   $metadata?: { httpStatusCode?: number };
 }
 
@@ -84,6 +84,8 @@ function errorFacts({ message: reply, refusal, thrown }: AttemptResult): ErrorFa
     layer.code,
     layer.type,
     layer.name,
+    // OpenRouter's types have plain names, which may mean something else as another server's codes.
+    layer.metadata?.error_type && `error_type=${layer.metadata.error_type}`,
   ]);
   // The Responses API's errors reach us as "code: message", and an extension's often as "503 message".
   const codes = [...values, /^(?:Error Code )?(\w+)[: ]/.exec(said)?.[1]].map(String);

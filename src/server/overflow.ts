@@ -38,7 +38,8 @@ function overflowOf(size: NonNullable<Meaning["size"]>, groups: Record<string, s
   if (size === "window") return { kind: "prompt-too-long", window, promptTokens, mayCountReply: true };
   const promptFits = (promptTokens ?? figure("roughPrompt") ?? 0) < (window ?? 0);
   const kind = size !== "prompt-and-reply" ? size : promptFits ? "reply-limit-too-high" : "prompt-too-long";
-  return { kind, window, promptTokens, replyLimit: figure("replyLimit"), tokensPerRequest: figure("tokensPerRequest") };
+  const replyLimit = figure("replyLimit") ?? (Number(groups.overReplyLimit) - 1 || undefined);
+  return { kind, window, promptTokens, replyLimit, tokensPerRequest: figure("tokensPerRequest") };
 }
 
 const withFigures = (meaning: Meaning, groups?: Record<string, string>): Reading => ({

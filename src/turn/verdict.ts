@@ -118,11 +118,18 @@ function judgeError(result: AttemptResult, request: ModelRequest): Verdict {
   return flawed(failure, message) ?? { ...failure, message };
 }
 
-/** Undefined where the reason leaves it to the reply. Gemini's calls are whole unless a filter stopped the reply. */
+/**
+ * Undefined where the reason leaves it to the reply, which is put right if pi took it for an error. Gemini's calls are
+ * whole unless a filter stopped the reply.
+ */
 function judgeFinish({ message, finishReason = "" }: AttemptResult): Verdict | undefined {
   const meaning = readFinish(finishReason);
   if (!meaning) return undefined;
-  const { kind, failureClass } = meaning;
+  const { kind, failureClass, stopReason } = meaning;
+  if (stopReason && message.stopReason === "error") {
+    message.stopReason = stopReason === "stop" && callsIn(message).length > 0 ? "toolUse" : stopReason;
+    delete message.errorMessage;
+  }
   const reason = `finish reason ${finishReason}`;
   if (failureClass !== "safety_refusal" && !hasFailed(message) && callsIn(message).length > 0) return undefined;
   if (kind && failureClass) {
