@@ -1,5 +1,6 @@
 /** Parts the run's clock into time that the model had, and time that faults took: failed attempts, waits, experiments and silence. */
 import type { Options } from "../config/options.ts";
+import type { Failure } from "../server/failure.ts";
 import type { Attempt, AttemptResult, MeteredRequest } from "../shapes/attempt.ts";
 import type { Totals } from "../shapes/events.ts";
 import { FAILURES, type FailureClass } from "../shapes/failures.ts";
@@ -9,10 +10,7 @@ import { toMillisecond } from "../util/async.ts";
 import type { Ending } from "./ending.ts";
 import { ServerSpeed } from "./server-speed.ts";
 
-interface Fault {
-  failureClass: FailureClass;
-  message: string;
-}
+type Fault = Pick<Failure, "failureClass" | "message">;
 
 /** A stretch of time that a fault took, in epoch milliseconds. */
 export interface Loss extends Fault {

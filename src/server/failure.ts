@@ -6,7 +6,7 @@ import { waitedInVainMs } from "../transport/pages.ts";
 import { proxyVariableFor } from "../transport/proxy-variables.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
 import { unknownFieldsIn } from "./optional-fields.ts";
-import { type Reading, readWording } from "./overflow.ts";
+import { type Reading, type Refusal, readWording } from "./overflow.ts";
 import { type Meaning, meaningOfStatus, transient, UNEXPLAINED } from "./wordings.ts";
 
 export interface Failure extends Reading {
@@ -23,12 +23,8 @@ export interface Failure extends Reading {
   waitedMs?: number;
 }
 
-interface ErrorFacts {
-  status: number | undefined;
-  codes: string[];
-  /** For people: the status, then the server's words. */
-  message: string;
-}
+/** Its message is for people: the status, then the server's words. */
+type ErrorFacts = Refusal & { codes: string[] };
 
 interface ErrorFields {
   status?: unknown;
@@ -111,13 +107,6 @@ function meaningOf({ status, codes, message }: ErrorFacts, result: AttemptResult
   return transient(isSocketError ? "connection_closed" : "unknown_api_error");
 }
 
-/** Servers have many words for a field that they do not know, and all of them name it. */
-function withUnknownFields(failure: Failure, words: string): Failure {
-  const { optional, limit } = unknownFieldsIn(words);
-  if (optional.length === 0 && !limit) return failure;
-  return { ...failure, objection: optional.length > 0 ? "field" : "limit-field", fields: optional };
-}
-
 /** A 404 is as often a wrong base URL as a wrong model. */
 function cureForNotFound({ pathname }: URL, api: string): string {
   if (pathname.includes("/v1/v1/")) return "the base URL should probably not end in /v1";
@@ -181,7 +170,7 @@ export function classify(result: AttemptResult, { model, context }: ModelRequest
     known.failureClass === "unsupported_parameters"
       ? failure.kind === "unexplained"
       : known.kind === "unexplained" && !known.objection && !known.inReply;
-  return mayNameField ? withUnknownFields(known, words) : known;
+  return mayNameField ? { ...known, ...unknownFieldsIn(words) } : known;
 }
 
 /** Nothing may follow such a refusal: a request that is changed until it passes is a way round the provider's filter. */

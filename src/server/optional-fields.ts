@@ -30,16 +30,15 @@ export const fieldsToTry = (api: string): string[] =>
     (name) => name !== "reasoning_content" && !(name === "store" && api.endsWith("responses")),
   );
 
-/** The optional fields that a refusal says it does not know, and whether the reply limit's is among them. */
-export function unknownFieldsIn(words: string): { optional: string[]; limit: boolean } {
+/** Servers have many words for a field that they do not know, and all of them name it. */
+export function unknownFieldsIn(words: string): { objection: "field" | "limit-field"; fields: string[] } | undefined {
   const near = [...words.matchAll(COMPLAINT)]
     .slice(0, MOST_COMPLAINTS)
     .map(({ index, 0: complaint }) => words.slice(Math.max(0, index - REACH), index + complaint.length + REACH));
   const named = new Set(near.flatMap((text) => text.split(/\W+/)));
-  return {
-    optional: Object.keys(PLACES).filter((name) => named.has(name)),
-    limit: LIMIT_FIELDS.some((name) => named.has(name)),
-  };
+  const fields = Object.keys(PLACES).filter((name) => named.has(name));
+  if (fields.length > 0) return { objection: "field", fields };
+  return LIMIT_FIELDS.some((name) => named.has(name)) ? { objection: "limit-field", fields } : undefined;
 }
 
 /** Copies only what changes, so that a history which is already encoded is still recognised. */

@@ -32,21 +32,17 @@ export interface Reading extends Meaning {
 /** An error inside a stream may have no status. A time-out, a rate limit or a gateway's 5xx says nothing about the request. */
 const BLAMES_REQUEST = [undefined, 400, 413, 422];
 
-function overflowOf(size: NonNullable<Meaning["size"]>, groups: Record<string, string | undefined> = {}): Overflow {
+function withFigures(meaning: Meaning, groups: Record<string, string> = {}): Reading {
+  const { size } = meaning;
   const figure = (name: string): number | undefined => Number(groups[name]) || undefined;
-  const [window, promptTokens] = [figure("window"), figure("prompt")];
-  if (size === "window") return { kind: "prompt-too-long", window, promptTokens, mayCountReply: true };
+  if (!size) return { ...meaning, mostImages: figure("mostImages") };
+  const [window, promptTokens, tokensPerRequest] = ["window", "prompt", "tokensPerRequest"].map(figure);
+  if (size === "window") return { ...meaning, overflow: { kind: "prompt-too-long", window, mayCountReply: true } };
   const promptFits = (promptTokens ?? figure("roughPrompt") ?? 0) < (window ?? 0);
   const kind = size !== "prompt-and-reply" ? size : promptFits ? "reply-limit-too-high" : "prompt-too-long";
   const replyLimit = figure("replyLimit") ?? (Number(groups.overReplyLimit) - 1 || undefined);
-  return { kind, window, promptTokens, replyLimit, tokensPerRequest: figure("tokensPerRequest") };
+  return { ...meaning, overflow: { kind, window, promptTokens, replyLimit, tokensPerRequest } };
 }
-
-const withFigures = (meaning: Meaning, groups?: Record<string, string>): Reading => ({
-  ...meaning,
-  overflow: meaning.size && overflowOf(meaning.size, groups),
-  mostImages: Number(groups?.mostImages) || undefined,
-});
 
 export function readWording({ status, message, codes = [], isEcho }: Refusal): Reading | undefined {
   // Go's JSON escapes ">", and some servers group their digits.

@@ -18,19 +18,23 @@ const NEVER_REACHED_BUDGET_MS = 18_000;
 /** Every failed attempt counts as at least this, so that the budget ends even with no waits. */
 const LEAST_ATTEMPT_MS = 10;
 
-/** The waits between the failed attempts of one request. */
-export class Backoff {
-  retries = 0;
+export class Retries {
+  private retries = 0;
   /** When the run began to try this address, as far as that counts against one that never answers. */
   private tryingSince: number | undefined;
   /** Time spent waiting, and in attempts that made no progress. */
   private spentMs = 0;
 
-  constructor(private readonly policy: RetryPolicy) {}
+  /** `policy` is read only after a failure, since most calls have none. */
+  constructor(
+    private readonly policy: () => RetryPolicy,
+    private readonly emit: Emit,
+    private readonly signal: AbortSignal | undefined,
+  ) {}
 
   /** The next wait in milliseconds, or undefined when it is time to give up. */
-  next(failure: Failure, serverHasAnswered: boolean, silentMs: number): number | undefined {
-    const { budgetMs, baseDelayMs, maxRetries, maxAskedDelayMs } = this.policy;
+  private next(failure: Failure, serverHasAnswered: boolean, silentMs: number): number | undefined {
+    const { budgetMs, baseDelayMs, maxRetries, maxAskedDelayMs } = this.policy();
     const now = performance.now();
     // The first failure is free, since one stall alone can be longer than the whole budget.
     if (this.tryingSince !== undefined) this.spentMs += Math.max(silentMs, LEAST_ATTEMPT_MS);
@@ -48,29 +52,12 @@ export class Backoff {
     return wait;
   }
 
-  /** Counts a failed attempt that no wait follows. False once the budget is spent. */
-  spend(silentMs: number): boolean {
-    this.spentMs += silentMs;
-    return this.spentMs < this.policy.budgetMs;
-  }
-
   /** How many retries the policy allows in all, if every attempt fails at once. */
-  get mostRetries(): number {
-    const { budgetMs, baseDelayMs, maxRetries } = this.policy;
+  private get mostRetries(): number {
+    const { budgetMs, baseDelayMs, maxRetries } = this.policy();
     const doublings = Math.ceil(Math.log2(LONGEST_WAIT_FACTOR));
     return Math.min(maxRetries, doublings + Math.ceil(budgetMs / (Math.max(baseDelayMs, 1) * LONGEST_WAIT_FACTOR)));
   }
-}
-
-export class Retries {
-  /** Made at the first failure, since most calls have none. */
-  private backoff: Backoff | undefined;
-
-  constructor(
-    private readonly policy: () => RetryPolicy,
-    private readonly emit: Emit,
-    private readonly signal: AbortSignal | undefined,
-  ) {}
 
   /** `silentMs` is how long the attempt had gone without progress when it failed. */
   wait(
@@ -78,15 +65,10 @@ export class Retries {
     state: { beliefs: Beliefs; prober?: Prober },
     silentMs: number,
   ): GiveUp | (() => Promise<undefined>) {
-    this.backoff ??= new Backoff(this.policy());
-    const delayMs = this.backoff.next(failure, state.beliefs.wasReached, silentMs);
-    const { retries: attempt, mostRetries } = this.backoff;
-    if (delayMs === undefined) {
-      return giveUp({
-        ...failure,
-        message: failure.message + (attempt > 0 ? ` (gave up after ${attempt + 1} tries)` : ""),
-      });
-    }
+    const delayMs = this.next(failure, state.beliefs.wasReached, silentMs);
+    const { retries: attempt, mostRetries } = this;
+    const tries = attempt > 0 ? ` (gave up after ${attempt + 1} tries)` : "";
+    if (delayMs === undefined) return giveUp({ ...failure, message: failure.message + tries });
     if (failure.unreachable) state.prober?.askAgain();
     return async (): Promise<undefined> => {
       const maxAttempts = Math.max(attempt, mostRetries);
@@ -97,13 +79,13 @@ export class Retries {
 
   /** For a server that is answering other requests, so that no wait is due. The failed attempt's time still counts. */
   mayResend(silentMs: number): boolean {
-    this.backoff ??= new Backoff(this.policy());
-    return this.backoff.spend(silentMs);
+    this.spentMs += silentMs;
+    return this.spentMs < this.policy().budgetMs;
   }
 
   /** Closes pi's pair of retry events. */
   end(finalError: string | undefined): void {
-    const attempt = this.backoff?.retries ?? 0;
+    const attempt = this.retries;
     if (attempt > 0) this.emit({ type: "auto_retry_end", success: finalError === undefined, attempt, finalError });
   }
 }

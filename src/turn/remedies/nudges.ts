@@ -50,11 +50,8 @@ export class Nudges {
     const withWords = keep || isRepeated || (this.count > 0 && !demand);
     this.count++;
     return async () => {
-      port.emit({
-        type: "intervention",
-        kind: "nudge",
-        message: `${message}; asking again${demand ? " with more room" : ""}`,
-      });
+      const asking = `${message}; asking again${demand ? " with more room" : ""}`;
+      port.emit({ type: "intervention", kind: "nudge", message: asking });
       if (withWords) await port.record(nudgeMessage(nudge));
       return demand;
     };

@@ -35,8 +35,6 @@ export interface Repair {
   keep?(why: Why): void;
 }
 
-type Compat = { supportsDeveloperRole?: boolean };
-
 /** A list grows by the later rules' items, and any other value is replaced. */
 export function joinRules(earlier: Rules, ...later: (Rules | undefined)[]): Rules {
   const joined: Record<string, unknown> = { ...earlier };
@@ -164,8 +162,8 @@ export class Repairs {
   }
 
   private systemRole(): Repair[] {
-    const { api, reasoning, compat = {} } = this.sent.request.model;
-    if (api !== "openai-completions" || !reasoning || (compat as Compat).supportsDeveloperRole === false) return [];
+    const { api, reasoning, compat } = this.sent.request.model;
+    if (api !== "openai-completions" || !reasoning || Object(compat).supportsDeveloperRole === false) return [];
     return [{ outcome: 'the server rejected the role "developer"; it gets "system"', rules: { systemRole: "system" } }];
   }
 
@@ -201,12 +199,7 @@ export class Repairs {
 
   private withThinking(): Repair[] {
     if (!this.beliefs.bindsThinking) return [];
-    return [
-      {
-        outcome: "the server needs earlier thinking; it is sent again",
-        rules: { thinking: "required" },
-        keep: () => void this.turn.history.restoreThinking(this.items),
-      },
-    ];
+    const keep = (): void => void this.turn.history.restoreThinking(this.items);
+    return [{ outcome: "the server needs earlier thinking; it is sent again", rules: { thinking: "required" }, keep }];
   }
 }
