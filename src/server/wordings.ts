@@ -280,5 +280,5 @@ export const WORDINGS: [server: string, meaning: Meaning, sign: Sign][] = [
   ["Gemini", UNEXPLAINED, { finish: /\bMISSING_THOUGHT_SIGNATURE$/ }],
   ["DeepSeek", BUSY, { finish: /\binsufficient_system_resource$/ }],
   ["Together", { stopReason: "stop" }, { finish: /^eos$/ }],
-  ["Mistral, Gemini", { stopReason: "length" }, { finish: /^(?:model_length|CONTINUATION)$/ }],
+  ["Mistral, Gemini, OpenAI", { stopReason: "length" }, { finish: /\b(?:model_length|CONTINUATION|max_messages)$/ }],
 ];
