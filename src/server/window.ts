@@ -1,6 +1,6 @@
 import type { Belief, WindowSource } from "../shapes/beliefs.ts";
 
-export interface Window extends Belief<number> {
+interface Window extends Belief<number> {
   source: WindowSource;
 }
 

@@ -33,6 +33,7 @@ type Tool = NonNullable<Context["tools"]>[number];
 /** A run without one of these would not be the run that was asked for. */
 const BUILT_IN_TOOLS = ["read", "bash", "edit", "write", "grep", "find", "ls"];
 const ABOUT_TOOLS = /schema|grammar|\btools?\b|function|pattern/i;
+const NUDGE = { outcome: "the server fails on what the model writes; the model is asked again", nudge: REPLY_LOST };
 
 const range = (from: number, below: number): number[] =>
   Array.from({ length: Math.max(0, below - from) }, (_, step) => from + step);
@@ -68,7 +69,7 @@ export class Candidates {
     return [
       ...harmless.toSorted((a, b) => isHinted(b) - isHinted(a)),
       // A server that holds back a call until it is whole fails before the first token, whatever the model wrote.
-      { repairs: refusal.kind === "transient" && this.turn.options.maxNudges > 0 ? [this.nudge()] : [] },
+      { repairs: refusal.kind === "transient" && this.turn.options.maxNudges > 0 ? [NUDGE] : [] },
       ...(control ? [] : [this.lowerLimit(smallLimit)]),
       { repairs: repairs.withoutImages(this.suspects) },
       ...this.withoutTools(refusal.message),
@@ -139,10 +140,6 @@ export class Candidates {
     };
     const named = added.filter(({ name }) => words.includes(name));
     return [...(named.length < added.length ? without(named) : []), ...without(added)];
-  }
-
-  private nudge(): Repair {
-    return { outcome: "the server fails on what the model writes; the model is asked again", nudge: REPLY_LOST };
   }
 
   private notes(items: Item[]): Repair[] {

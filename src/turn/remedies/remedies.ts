@@ -38,7 +38,7 @@ export class Remedies {
     this.retries = new Retries(() => turn.port.config.retryPolicy(turn.options.retryBudget), turn.port.emit, signal);
     this.nudges = new Nudges(turn);
     this.overflows = new Overflows(turn);
-    this.unexplained = new UnexplainedRefusals(turn, this.overflows, signal, () => this.forgetFailures());
+    this.unexplained = new UnexplainedRefusals(turn, this.overflows, signal, () => this.failures.splice(0));
   }
 
   /** The refused request that the next one has to be smaller than. */
@@ -68,16 +68,12 @@ export class Remedies {
   answered(sent: PreparedRequest): void {
     this.overflows.answered(sent);
     this.unexplained.abandon();
-    this.forgetFailures();
+    this.failures = [];
   }
 
   end(finalError: string | undefined): void {
     this.unexplained.abandon("the call ended before a cause was found, so nothing is changed");
     this.retries.end(finalError);
-  }
-
-  private forgetFailures(): void {
-    this.failures = [];
   }
 
   private setbackOf(failure: Failure, sent: PreparedRequest, { silentMs }: AttemptResult): Setback {
@@ -139,7 +135,7 @@ export class Remedies {
     const message = adopt(repairs, sent.measured.state.beliefs, { basis: "stated", evidence: evidenceOf(failure) });
     // The repaired request is a new one, which need not be smaller than one that was refused before.
     this.overflows.latest = undefined;
-    this.forgetFailures();
+    this.failures = [];
     return () => void this.turn.port.emit({ type: "intervention", kind: "repair", message });
   }
 
@@ -170,7 +166,7 @@ export class Remedies {
   }
 
   private shrink(overflow: Overflow, failure: Failure, sent: PreparedRequest): Remedy {
-    this.forgetFailures();
+    this.failures = [];
     return this.overflows.shrink(overflow, failure, sent);
   }
 }
