@@ -39,7 +39,10 @@ export const FINISHED: Ending = { reason: "finished", cause: "the model finished
 /** For a bug, ours or an extension's. The stack goes to stderr. */
 export function crashed(error: unknown): Ending {
   writeErr(`${sourceStack(error)}\n`);
-  return { reason: "internal_error", cause: messageOf(error) };
+  return {
+    reason: "internal_error",
+    cause: `${messageOf(error)}; report this bug of pi-headless or an extension, with the stack on stderr`,
+  };
 }
 
 export function settledEvent(ending: Ending, totals: Totals, exitZero: boolean): Omit<AgentSettledEvent, "engine"> {

@@ -118,7 +118,7 @@ export class LostTime {
     const lost = toMillisecond(losses.reduce((sum, [, { seconds }]) => sum + seconds, 0));
     const [worst] = losses;
     if (ending.reason !== "deadline" || !worst || lost <= this.options.deadline * MOST_LOST_SHARE) return ending;
-    const cause = `${ending.cause}, with ${Number(lost.toFixed(1))} s of it lost, most of all to this: ${worst[1].message}`;
+    const cause = `${ending.cause}, with ${Number(lost.toFixed(1))} s of it lost, most of all to this: ${worst[1].message}; run again when the server has recovered`;
     return { reason: "provider_error", failure: worst[0] as FailureClass, cause };
   }
 

@@ -158,7 +158,7 @@ test("an MCP tool whose schema the server refuses gets a plainer one, or at wors
   const reduced = await box.run();
   expectCompleted(reduced);
   expect(offered()).toEqual([...plain, whole[2]]);
-  expect(reduced.stderr).toMatch(/warning: .*no longer offered: mcp__s__nullable$/m);
+  expect(reduced.stderr).toMatch(/warning: .*no longer offered: mcp__s__nullable; to use it, simplify its schema$/m);
 });
 
 describe("images", () => {

@@ -41,7 +41,7 @@ export class Nudges {
     if (!nudge) return RESEND;
     if (this.count >= options.maxNudges) {
       const cure = reply.stopReason === "length" ? cureForCutOff(sent, reply) : unfinished.cure;
-      const cause = `${message}, after asking again ${this.count} times${cure ? `; ${cure}` : ""}`;
+      const cause = `${message}, after asking again ${this.count} times; ${cure ?? "raise --max-nudges to ask more often"}`;
       return { reason: blame ? "provider_error" : "broken_reply", failure: blame ?? "broken_reply", cause };
     }
     const demand = this.madeRoom ? undefined : roomToDemand(sent, reply);

@@ -16,7 +16,7 @@ const LONGEST_EVIDENCE = 200;
 
 export const evidenceOf = ({ message }: Failure): string => `refused with: ${oneLine(message, LONGEST_EVIDENCE)}`;
 
-export const canShrink = ({ measured }: PreparedRequest): boolean =>
+const canShrink = ({ measured }: PreparedRequest): boolean =>
   measured.items.some(({ status }) => status !== "task");
 
 const totalOf = ({ measured, maxTokens }: PreparedRequest): number => measured.tokens + maxTokens;
@@ -47,14 +47,12 @@ export class Overflows {
   shrink(excess: Overflow | Bound, failure: Failure, sent: PreparedRequest): Remedy {
     const { contextGuard } = this.turn.options;
     const { beliefs } = sent.measured.state;
-    const unguarded = overflowed(`the context overflowed, and --no-context-guard is set: ${failure.message}`);
+    const unguarded = overflowed(`the context overflowed: ${failure.message}; to go on, drop --no-context-guard`);
     // Without the guard, only a reply limit that the user did not choose may give way.
     if (!contextGuard && (beliefs.replyLimitIsChosen || sent.maxTokens <= SMALLEST_REPLY)) return unguarded;
     if (++this.refusals > MOST_REFUSALS) {
-      const last = `the last of about ${sent.measured.tokens} tokens`;
-      return overflowed(
-        `the server refused ${this.refusals} requests in a row as too large, ${last}: ${failure.message}`,
-      );
+      const refused = `the server refused ${this.refusals} requests in a row as too large, the last of about ${sent.measured.tokens} tokens`;
+      return overflowed(`${refused}: ${failure.message}; check the server's window`);
     }
     const evidence = evidenceOf(failure);
     const limitIsAtFault =

@@ -156,7 +156,7 @@ export class UnexplainedRefusals {
     const evidence = `an experiment, after being ${evidenceOf(refusal)}`;
     const outcome = adopt(repairs, beliefs, { basis: "inferred", evidence });
     this.experiments.report(outcome);
-    if (repairs.some(({ rules }) => rules?.omittedTools)) warn(outcome);
+    if (repairs.some(({ rules }) => rules?.omittedTools)) warn(`${outcome}; to use it, simplify its schema`);
     const objection = repairs[0]?.recurs;
     if (objection) beliefs.provenObjections.push({ failure: refusal, objection });
     this.overflows.latest = undefined;
