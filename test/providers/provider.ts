@@ -14,7 +14,7 @@ const tokensIn = (value) => Math.ceil(JSON.stringify(value).length / 4);
 /**
  * A step of the script is `{ status, message }`, or `{ thinking, text, calls }` with any of: `hitLimit` (the reply
  * limit was reached), `cut` (the stream ends before its finish), `keepOpen` (the socket stays open after it) and
- * `promptTokens` and `reasoningTokens` (to report in the usage). `{ frames }` is a reply as it goes over the wire.
+ * `promptTokens` and `reasoningTokens` (to report in the usage). `{ frames }` and `{ status, body }` go as they are.
  * `rules(body, tokens, window)` gives the provider's complaint about a request, if it has one.
  * `summary(body)` gives the step that answers a request for a summary, if not the usual one.
  */
@@ -36,8 +36,8 @@ async function startProvider({ api, script, window = Number.POSITIVE_INFINITY, r
     const step = request.isSummary
       ? (summary?.(request.body) ?? { text: SCRIPTED_SUMMARY })
       : (steps.shift() ?? { text: "done" });
+    if (step.frames || step.body) return step;
     if (step.status) return api.error(step.status, step.message);
-    if (step.frames) return step;
     request.usage = { input: step.promptTokens ?? request.tokens, output: tokensIn(step) };
     const { content, ending } = api.reply({ calls: [], ...step }, { id, body: request.body, ...request.usage });
     return { frames: step.cut ? content : [...content, ...ending], cut: step.cut, keepOpen: step.keepOpen };

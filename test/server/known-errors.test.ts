@@ -1,6 +1,6 @@
-/** Servers' errors and finish reasons before the real judge. endings.slow.test.ts runs a sample through the built file. */
+/** The rules by which errors and finish reasons are read. Each vendor's own are in documented.ts. */
 import { describe, expect, test } from "vitest";
-import { Backoff } from "../../src/server/retries.ts";
+import { Retries } from "../../src/server/retries.ts";
 import { FAILURES } from "../../src/shapes/failures.ts";
 import { readError, readReply, replyWith } from "./verdicts.ts";
 
@@ -11,29 +11,8 @@ const transient = (failureClass) => ({ kind: "transient", failureClass });
 const REFUSED = fatal("safety_refusal");
 const UNEXPLAINED = { kind: "unexplained" };
 
-// biome-ignore format: one error a line
-test.each([
-  ["LiteLLM", 400, "/chat/completions: Invalid model name passed in model=m. Call `/v1/models` to view available models for your key.", { code: "400" }, fatal("model_not_found")],
-  ["OpenRouter", 400, "qwen/m is not a valid model ID", { code: 400 }, fatal("model_not_found")],
-  ["a gateway", 400, "Nein", { code: "model_not_found" }, fatal("model_not_found")],
-  ["a gateway with no account to spare", 503, "Nein", { code: "model_not_found" }, transient("overloaded")],
-  ["transformers", 400, "x is not a valid model identifier", {}, UNEXPLAINED],
-  ["vLLM", 400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set', {}, fatal("unsupported_parameters")],
-  ["Ollama", 400, "registry.ollama.ai/library/m does not support tools", {}, fatal("unsupported_parameters")],
-  ["llama.cpp", 500, "tools param requires --jinja flag", { code: 500 }, fatal("unsupported_parameters")],
-  ["Kimi", 403, "You've reached your usage limit for this billing cycle. Your quota will be refreshed in the next cycle.", { type: "access_terminated_error" }, fatal("usage_limit")],
-  ["Kimi", 429, "You've reached kimi monthly usage limit for this billing cycle.", { type: "rate_limit_error" }, fatal("usage_limit")],
-  ["Kimi", 403, "Kimi For Coding is currently only available for Coding Agents", { type: "access_terminated_error" }, fatal("authentication")],
-  ["Kimi", 429, "We're receiving too many requests at the moment.", {}, transient("rate_limit")],
-  ["Kimi", 402, "We're unable to verify your membership benefits at this time.", { type: "invalid_request_error" }, transient("server_error")],
-  ["DeepSeek", 402, "Insufficient Balance", { code: "invalid_request_error" }, fatal("usage_limit")],
-  ["OpenAI", 200, "Nein", { code: "invalid_image" }, { ...UNEXPLAINED, objection: "image" }],
-  ["OpenAI", 200, "Nein", { code: "server_error" }, { kind: "transient" }],
-  ["Anthropic", 200, "Overloaded", { type: "overloaded_error" }, transient("overloaded")],
-  ["Anthropic", 200, "Nein", { type: "permission_error" }, fatal("authentication")],
-  ["Anthropic", 200, "Nein", { type: "invalid_request_error" }, UNEXPLAINED],
-])("%s: %i %s", (_server, status, message, fields, expected) => {
-  expect(readError(status, message, fields)).toMatchObject(expected);
+test("a code that names a fault of the account is waited out at a 5xx, since a gateway may have other accounts", () => {
+  expect(readError(503, "Nein", { code: "model_not_found" })).toMatchObject(transient("overloaded"));
 });
 
 test("an error is read by its code, then its words, then its type, then its status", () => {
@@ -140,9 +119,13 @@ describe("a call that comes as text", () => {
   });
 });
 
-test("runs that fail together wait for different times, up to a quarter longer than the back-off", () => {
-  const policy = { budgetMs: 600_000, baseDelayMs: 2000, maxRetries: 9, maxAskedDelayMs: 60_000 };
-  const waits = Array.from({ length: 200 }, () => new Backoff(policy).next(transient("overloaded"), true, 0));
+test("runs that fail together wait for different times, up to a quarter longer than the back-off", async () => {
+  const policy = () => ({ budgetMs: 600_000, baseDelayMs: 2000, maxRetries: 9, maxAskedDelayMs: 60_000 });
+  const waits = [];
+  for (let run = 0; run < 200; run++) {
+    const retries = new Retries(policy, ({ delayMs }) => waits.push(delayMs), AbortSignal.abort());
+    await retries.wait(transient("overloaded"), { beliefs: { wasReached: true } }, 0)();
+  }
 
   expect(new Set(waits).size).toBeGreaterThan(50);
   expect(waits.filter((ms) => ms < 2000 || ms > 2500)).toEqual([]);

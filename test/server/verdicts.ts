@@ -28,3 +28,5 @@ export const readReply = (message, finishReason = "stop", messages = []) =>
     { message, finishReason, answered: true, started: true, isBuiltIn: true, closedStream: true },
     { model: MODEL, context: { messages, tools: TOOLS } },
   );
+
+export const readResult = (result) => judge({ answered: true, ...result }, { model: MODEL, context: { messages: [] } });

@@ -16,12 +16,13 @@ const codec = new EventStreamCodec(
   (text) => Buffer.from(text),
 );
 
-export function frame(type, payload) {
+/** `kind` is "event" or "exception". */
+export function frame(type, payload, kind = "event") {
   const header = (value) => ({ type: "string", value });
   return codec.encode({
     headers: {
-      ":message-type": header("event"),
-      ":event-type": header(type),
+      ":message-type": header(kind),
+      [`:${kind}-type`]: header(type),
       ":content-type": header("application/json"),
     },
     body: Buffer.from(JSON.stringify(payload)),
