@@ -3,7 +3,7 @@
  * row before the real judge, and documented.slow.test.ts sends a sample through the built file.
  *
  * An error is [status, message, what follows, its other fields], and a finish reason is [FINISH, reason, what follows].
- * Figures and names in the messages are ours.
+ * Figures and names in the messages are ours, and so is the status where a source gives only a code.
  */
 
 /** In place of a status: the error comes inside a stream that began with 200. */
@@ -42,7 +42,7 @@ const NO_MODEL = end("model_not_found", "setup");
 const UNSUPPORTED = end("unsupported_parameters", "setup");
 const SETUP = end("setup", "setup");
 
-const QUOTED = "not in the vendor's table: as the source and tests of its clients quote it";
+const QUOTED = "at second hand, as clients' code and other pages quote it";
 const PI = "dist/utils/overflow.js of @earendil-works/pi-ai 1.11.0";
 const NO_SOURCE = "no source is on record";
 
@@ -385,7 +385,7 @@ const TABLE = [
   ]],
   ["MiniMax", "anthropic", PI, [[400, "invalid params, context window exceeds limit (2013)", cutPrompt()]]],
 
-  ["Mistral", "mistral", "https://docs.mistral.ai/resources/error-glossary, and the finish reasons of @mistralai/mistralai 2.7.0", [
+  ["Mistral", "mistral", "https://docs.mistral.ai/resources/error-glossary, https://www.developersdigest.tech/errors/api/mistral-api, and the finish reasons of @mistralai/mistralai 2.7.0", [
     ...statuses([400, 422], DIAGNOSE),
     [400, ANY, NO_MODEL, { type: "invalid_request_error", param: "model", code: "unknown_model" }],
     ...statuses([401, 403], NO_ACCESS),
@@ -405,7 +405,7 @@ const TABLE = [
   ["Mistral", "chat", QUOTED, finishes(["model_length"], NUDGE)],
   ["Mistral", "chat", NO_SOURCE, [[422, "max_completion_tokens: Extra inputs are not permitted", repair("limit-field")]]],
 
-  ["Groq", "chat", "https://console.groq.com/docs/errors, and its page on flex processing", [
+  ["Groq", "chat", "https://console.groq.com/docs/errors, and https://www.developersdigest.tech/errors/api/groq-api", [
     ...statuses([400, 422], DIAGNOSE),
     ...statuses([401, 403], NO_ACCESS),
     [404, ANY, NO_MODEL],
