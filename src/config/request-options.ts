@@ -1,15 +1,12 @@
 /** The value of `--sampling`. */
+import { parseJson } from "../util/json.ts";
 
 /** Replacing one of these would lose the conversation, or the reply. */
 const RESERVED_FIELDS = ["model", "messages", "input", "tools", "stream"];
 
 function parseFields(text: string): Record<string, unknown> | undefined {
-  try {
-    const fields = JSON.parse(text);
-    return text.trim().startsWith("{") && !RESERVED_FIELDS.some((name) => name in fields) ? fields : undefined;
-  } catch {
-    return undefined;
-  }
+  const fields = text.trim().startsWith("{") ? (parseJson(text) as Record<string, unknown> | undefined) : undefined;
+  return fields && RESERVED_FIELDS.some((name) => name in fields) ? undefined : fields;
 }
 
 /** What the APIs call the reply limit. */

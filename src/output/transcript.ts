@@ -71,10 +71,8 @@ function* agentEndInPieces({ type, messages, ...rest }: { type: string; messages
 /** Takes every event of a run: prints it in JSON mode, counts it, and notes what is still open. */
 export class Transcript {
   readonly totals = emptyTotals();
-  /** Hears each event once it is counted. */
-  listener: Emit | undefined;
-  /** The same, for the run that started this one. */
-  relay: Emit | undefined;
+  /** They hear each event once it is counted. */
+  readonly listeners: Emit[] = [];
   /** The starts that have had no end yet. */
   private readonly open = new Map<string, RunEvent>();
   private reply: AgentMessage | undefined;
@@ -98,8 +96,7 @@ export class Transcript {
     this.joiner.push(event);
     const notice = noticeOf(event);
     if (notice) say(notice);
-    this.listener?.(event);
-    this.relay?.(event);
+    for (const listener of this.listeners) listener(event);
   };
 
   /** Returns the length of the line, where that is known by now. */

@@ -20,7 +20,7 @@ import { unlessAborted } from "../util/async.ts";
 import { crashed, type Ending } from "./ending.ts";
 import { keepHeapSmall } from "./heap.ts";
 import type { Replay } from "./replay/replay.ts";
-import type { RunState } from "./state.ts";
+import { type RunState, warnIfWindowAssumed } from "./state.ts";
 import { TimeNotice } from "./time-notice.ts";
 
 const RESUME_NOTE = "The run was interrupted here. Go on with the task.";
@@ -190,13 +190,16 @@ export class Host {
 
   /** A turn counts as soon as it has its reply, though its tools may still be running. */
   private noteCall({ reply, giveUp }: CallEnd): void {
-    const { meter, transcript, options, assumedWindows } = this.run;
+    const { meter, transcript, options, answered } = this.run;
     meter.lostTime.endFault();
     if (!this.closed.aborted) this.failure = giveUp;
     if (hasFailed(reply)) return;
     keepHeapSmall(++transcript.totals.turns);
     const { model } = this.port.setup;
-    if (options.contextGuard) assumedWindows.noteAnswer(model, this.turn.models.of(model).beliefs);
+    const { beliefs } = this.turn.models.of(model);
+    // The first answer is too early: some servers name a window only when asked again, with the model loaded.
+    if (answered.has(beliefs)) warnIfWindowAssumed(model, beliefs);
+    else if (options.contextGuard) answered.set(beliefs, model);
   }
 
   private async afterTurn(calledTools: boolean): Promise<boolean> {

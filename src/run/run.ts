@@ -19,7 +19,7 @@ import type { Children } from "./children/children.ts";
 import { Conversation } from "./conversation.ts";
 import { crashed, type Ending, FINISHED, settledEvent } from "./ending.ts";
 import type { Job } from "./job/job.ts";
-import { newRunState, type RunState } from "./state.ts";
+import { newRunState, type RunState, warnIfWindowAssumed } from "./state.ts";
 import { watchProcess } from "./stop.ts";
 
 /** Called once pi's settings are known, since they say whether attached images are resized. */
@@ -67,20 +67,22 @@ class Run {
   }
 
   async execute(): Promise<number> {
-    const { commandLine, stop, options, meter, assumedWindows } = this.state;
+    const { commandLine, stop, options, meter, answered } = this.state;
     if (options.timeNotice && options.deadline === 0) warn("--time-notice has no effect without --deadline");
     watchProcess(stop, options.deadline, () => this.conversation?.engine.hasExtensions() ?? true);
     const ending = await unlessAborted(this.converse().catch(this.explain), stop.timeUp("settling"));
     // Children say what they have lost as they stop.
     if (this.children && stop.ending?.reason === "deadline")
       await unlessAborted(this.children.dismiss(), stop.timeUp("settling"));
-    const { ending: decided, answer } = this.outcomeOf(
-      meter.lostTime.blame(stop.ending ?? this.children?.head?.limitMet() ?? ending ?? FINISHED),
-    );
+    const blamed = meter.lostTime.blame(stop.ending ?? this.children?.head?.limitMet() ?? ending ?? FINISHED);
+    const { ending: decided, answer } = this.job?.end(blamed) ?? {
+      ending: blamed,
+      answer: blamed.reason === "finished" && redact(this.conversation?.answer ?? ""),
+    };
     // The deadline came before the job could open, and the run exits 0 all the same.
     if (decided.reason === "deadline" && !this.job && options.outputLastMessage)
       new (await import("./job/answer-file.ts")).AnswerFile(options.outputLastMessage).setAside();
-    assumedWindows.warnOfRest();
+    for (const [beliefs, model] of answered) warnIfWindowAssumed(model, beliefs);
     await this.conversation?.shutDown();
     if (this.children) await unlessAborted(this.children.dismiss(), stop.timeUp("shutdown"));
     await unlessAborted(Promise.all([this.mcp.close(), loginsSaved()]), stop.timeUp("shutdown"));
@@ -129,11 +131,6 @@ class Run {
       (await state.replay?.play((input) => (this.job ?? conversation).ask(input))) ??
       (await (this.job?.carryOut() ?? askEach(conversation, resumes ? [undefined] : (prompts ?? []))));
     return failure ?? FINISHED;
-  }
-
-  private outcomeOf(ending: Ending): { ending: Ending; answer: string | undefined } {
-    if (this.job) return this.job.end(ending);
-    return { ending, answer: ending.reason === "finished" ? redact(this.conversation?.answer ?? "") : undefined };
   }
 
   private readonly explain = (error: unknown): Ending => {

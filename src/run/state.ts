@@ -1,7 +1,8 @@
 import type { CommandLine } from "../config/command-line.ts";
+import { warn } from "../output/streams.ts";
 import { Transcript } from "../output/transcript.ts";
 import type { Beliefs } from "../server/beliefs.ts";
-import { AssumedWindows } from "./assumed-windows.ts";
+import type { Api, Model } from "../shapes/types.ts";
 import { Meter } from "./meter.ts";
 import type { Replay } from "./replay/replay.ts";
 import type { Rollout } from "./rollout.ts";
@@ -23,14 +24,16 @@ export function newRunState(commandLine: CommandLine, transcript = new Transcrip
   const meter = new Meter(options, transcript.totals, stop);
   /** By model and server. */
   const beliefs = new Map<string, Beliefs>();
-  return {
-    commandLine,
-    options,
-    stop,
-    transcript,
-    emit: transcript.emit,
-    meter,
-    beliefs,
-    assumedWindows: new AssumedWindows(),
-  };
+  /** The models that have answered, by the beliefs about them. */
+  const answered = new Map<Beliefs, Model<Api>>();
+  return { commandLine, options, stop, transcript, emit: transcript.emit, meter, beliefs, answered };
+}
+
+export function warnIfWindowAssumed({ provider, id }: Model<Api>, { window }: Beliefs): void {
+  const { source, value } = window.working;
+  if (source !== "fallback") return;
+  warn(
+    `nothing states the context window of ${provider}/${id}, so ${value} tokens are assumed; ` +
+      'give --context-window, or "contextWindow" in models.json',
+  );
 }

@@ -198,7 +198,7 @@ export type InBoth<Value> = { a: Value; b: Value };
 export type Setting = { name: string } & InBoth<string | null>;
 
 /** `a` and `b` are the jobs' names. */
-export interface JobComparison extends InBoth<string> {
+export interface Difference extends InBoth<string> {
   /** How many tasks were graded in both. */
   tasks: number;
   /** b's pass rate less a's, averaged over those tasks; null, like the interval, where there are none. */
@@ -209,9 +209,6 @@ export interface JobComparison extends InBoth<string> {
   intervalOnTheseTasks: Interval | null;
   /** Of b, by `intervalOnTheseTasks` where there is one. */
   verdict: "better" | "worse" | "not told apart" | "not comparable";
-}
-
-export interface Difference extends JobComparison {
   sentence: string;
   /** How many trials of each job do not count. */
   trialsLeftOut: InBoth<number>;

@@ -6,7 +6,7 @@ import { readSessionFacts } from "../../session/facts.ts";
 import { workFolderOf } from "../sessions/open-session.ts";
 import { placeOf, sourceSession } from "../sessions/session-place.ts";
 import { START_FOLDER } from "../startup/services.ts";
-import { readUserSettings, type Settings } from "../startup/settings.ts";
+import { readUserSettings, type Settings, settingAt } from "../startup/settings.ts";
 import { trustedSettings } from "../startup/trust.ts";
 import { newerModel } from "./newer-model.ts";
 import { newerModelsFileKeys } from "./newer-models-file.ts";
@@ -32,14 +32,10 @@ const newerFlags = ({ flags }: CommandLine): Need[] =>
   );
 
 function newerSettings(settings: Settings): Need[] {
-  const at = (name: string): unknown => name.split(".").reduce((value, key) => Object(value)[key], settings);
-  const written = (name: string): string | false => (at(name) ?? "") !== "" && `the setting ${name}`;
+  const written = (name: string): string | false => (settingAt(settings, name) ?? "") !== "" && `the setting ${name}`;
+  const isMax = settingAt(settings, "defaultThinkingLevel") === "max";
   return [
-    ...needs(
-      true,
-      ...ONLY_NEWER.essentialSettings.map(written),
-      at("defaultThinkingLevel") === "max" && "the thinking level max",
-    ),
+    ...needs(true, ...ONLY_NEWER.essentialSettings.map(written), isMax && "the thinking level max"),
     ...needs(false, ...ONLY_NEWER.settings.map(written)),
   ];
 }

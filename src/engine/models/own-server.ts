@@ -28,13 +28,6 @@ interface Served {
   ids: string[];
 }
 
-interface Found {
-  apiUrl: string;
-  id: string;
-  /** The thinking level that `--model` ends in. */
-  level?: string;
-}
-
 /** The server gave no list, and may give one in a moment. */
 class ServerDownError extends Error {}
 
@@ -114,7 +107,7 @@ const sameName = (listed: string, id: string | undefined): boolean =>
   [id?.toLowerCase(), `${id?.toLowerCase()}:latest`].includes(listed.toLowerCase());
 
 /** Only the server's list tells a tag, as in `phi3:medium`, from a thinking level. */
-async function findSuffixed(commandLine: CommandLine, base: string, level: string): Promise<Found> {
+async function findSuffixed(commandLine: CommandLine, base: string, level: string) {
   const whole = `${base}:${level}`;
   const { apiUrl, ids } = await listOnceUp(commandLine).catch((error) => {
     if (error instanceof ServerDownError) throw error;
@@ -125,7 +118,7 @@ async function findSuffixed(commandLine: CommandLine, base: string, level: strin
 }
 
 /** Where the model's name is certain, a server that is down or has no list is left to the request and its retries. */
-async function findModel(commandLine: CommandLine, resumed: string | undefined): Promise<Found> {
+async function findModel(commandLine: CommandLine, resumed: string | undefined): ReturnType<typeof findSuffixed> {
   const named = commandLine.flags.model || undefined;
   const [base, level] = named?.split(THINKING_SUFFIX) ?? [];
   if (base && level) return findSuffixed(commandLine, base, level);

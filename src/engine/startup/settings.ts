@@ -15,17 +15,9 @@ export interface Settings {
   httpProxy?: string;
   shellPath?: string;
   shellCommandPrefix?: string;
-  cacheWarming?: string;
   codemode?: object;
-  compaction?: { modelOverrides?: object; reserveTokens?: unknown; keepRecentTokens?: unknown };
-  httpIdleTimeoutMs?: unknown;
   packages?: (string | { source: string; autoload?: boolean })[];
-  retry?: {
-    enabled?: boolean;
-    maxRetries?: number;
-    maxAgentDelayMs?: number;
-    provider?: { maxRetries?: number; maxRetryDelayMs?: number };
-  };
+  retry?: { enabled?: boolean; maxRetries?: number; provider?: { maxRetryDelayMs?: number } };
 }
 
 type Scope = "global" | "project";
@@ -54,31 +46,23 @@ const SWITCHES = [
 ];
 const NUMBERS = ["retry.maxRetries", "retry.baseDelayMs", "retry.provider.timeoutMs", "retry.provider.maxRetryDelayMs"];
 
-function warnOfWrongTypes(settings: Settings, path: string): void {
-  const at = (name: string): unknown => name.split(".").reduce((value, key) => Object(value)[key], settings);
-  for (const name of SWITCHES) {
-    if (typeof (at(name) ?? true) !== "boolean") warn(`${name} in ${path} should be true or false, without quotes`);
-  }
-  for (const name of NUMBERS) if (Number.isNaN(Number(at(name) ?? 0))) warn(`${name} in ${path} should be a number`);
-}
+/** By a name such as "retry.enabled". */
+export const settingAt = (settings: Settings, name: string): unknown =>
+  name.split(".").reduce((value, key) => Object(value)[key], settings);
 
-/** Each setting with its value, which is undefined where it asks for nothing that is missing here. */
-function unusedIn(settings: Settings, scope: Scope): [name: string, value: unknown, why: string][] {
-  const { cacheWarming, compaction, retry } = settings;
-  const useCeiling = "use --compact-at-tokens or --compact-threshold";
-  const inProject: Settings = scope === "project" ? settings : {};
-  return [
-    ["cacheWarming", cacheWarming === "off" ? undefined : cacheWarming, "no request is sent to keep a cache warm"],
-    ["compaction.modelOverrides", compaction?.modelOverrides, useCeiling],
-    ["compaction.reserveTokens", compaction?.reserveTokens, useCeiling],
-    ["compaction.keepRecentTokens", compaction?.keepRecentTokens, "what a compaction keeps scales with the window"],
-    ["httpIdleTimeoutMs", settings.httpIdleTimeoutMs, "use --stall-timeout"],
-    ["retry.maxAgentDelayMs", retry?.maxAgentDelayMs, "waits level off at 15 times retry.baseDelayMs"],
-    ["retry.provider.maxRetries", retry?.provider?.maxRetries || undefined, "use retry.maxRetries or --retry-budget"],
-    ["httpProxy", inProject.httpProxy, "move it to the agent folder's settings.json"],
-    ["defaultProjectTrust", inProject.defaultProjectTrust, "move it to the agent folder's settings.json"],
-  ];
-}
+const USE_CEILING = "use --compact-at-tokens or --compact-threshold";
+const ONLY_GLOBAL = ["httpProxy", "defaultProjectTrust"];
+
+/** Why each is not used, with the one value that asks for nothing that is missing here. */
+const UNUSED: [name: string, why: string, harmless?: unknown][] = [
+  ["cacheWarming", "no request is sent to keep a cache warm", "off"],
+  ["compaction.modelOverrides", USE_CEILING],
+  ["compaction.reserveTokens", USE_CEILING],
+  ["compaction.keepRecentTokens", "what a compaction keeps scales with the window"],
+  ["httpIdleTimeoutMs", "use --stall-timeout"],
+  ["retry.maxAgentDelayMs", "waits level off at 15 times retry.baseDelayMs"],
+  ["retry.provider.maxRetries", "use retry.maxRetries or --retry-budget", 0],
+];
 
 /** null is how programs write "unset", and pi takes it for a value. */
 const withoutNulls = (settings: object): object =>
@@ -92,10 +76,17 @@ function readSettings(path: string, scope: Scope): Settings {
   for (const [name, expected, isValid] of FORMS) {
     if (settings[name] != null && !isValid(settings[name])) throw new Error(`${name} in ${path} must be ${expected}`);
   }
-  for (const [name, value, why] of unusedIn(settings, scope)) {
-    if (value != null) warn(`${name} in ${path} is not used: ${why}`);
+  const at = (name: string): unknown => settingAt(settings, name);
+  for (const [name, why, harmless] of UNUSED) {
+    if ((at(name) ?? harmless) !== harmless) warn(`${name} in ${path} is not used: ${why}`);
   }
-  warnOfWrongTypes(settings, path);
+  for (const name of scope === "project" ? ONLY_GLOBAL : []) {
+    if (at(name) !== undefined) warn(`${name} in ${path} is not used: move it to the agent folder's settings.json`);
+  }
+  for (const name of SWITCHES) {
+    if (typeof (at(name) ?? true) !== "boolean") warn(`${name} in ${path} should be true or false, without quotes`);
+  }
+  for (const name of NUMBERS) if (Number.isNaN(Number(at(name) ?? 0))) warn(`${name} in ${path} should be a number`);
   if (typeof settings.shellPath === "string") settings.shellPath = expandHome(settings.shellPath);
   return settings;
 }

@@ -12,13 +12,10 @@ const HEADROOM = 1.18;
 
 export const MARK_SYMBOLS: Record<Mark["kind"], string> = { prune: "▼", compaction: "◆", error: "✕" };
 
-export interface Extent {
-  turns: number;
-  tokens: number;
-}
+export type Extent = ReturnType<typeof extentOf>;
 
 /** Trials of one task share their axes, so that they can be compared by eye. */
-export function extentOf(trials: Trial[]): Extent {
+export function extentOf(trials: Trial[]) {
   const largest = (sizes: number[]): number => sizes.reduce((a, b) => Math.max(a, b), 1);
   const peak = largest(trials.map((trial) => trial.peakContext));
   const limits = trials.flatMap((trial) => [trial.ceiling ?? 0, trial.window ?? 0]);

@@ -2,6 +2,7 @@
 
 import { createReadStream } from "node:fs";
 import { scanLines } from "../../util/file-lines.ts";
+import { parseJson } from "../../util/json.ts";
 import type { Fields } from "./fields.ts";
 import type { LoggedRun } from "./history.ts";
 
@@ -21,14 +22,6 @@ const EVENT_AFTER_TEXT =
 /** How each of our lines on stderr begins. Harbor's transcript holds them, and they repeat what the events say. */
 const OWN_NOTICE = "pi-headless: ";
 
-function parse(text: string): Fields | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Of an oversized line, `bytes` is only the start. */
 function readLine(bytes: Buffer, length: number, terminated: boolean, run: LoggedRun): void {
   const { skipped } = run;
@@ -46,7 +39,7 @@ function readLine(bytes: Buffer, length: number, terminated: boolean, run: Logge
   if (!line) return;
 
   const start = line.startsWith("{") ? 0 : line.search(EVENT_AFTER_TEXT);
-  const record = start < 0 ? undefined : parse(line.slice(start));
+  const record = start < 0 ? undefined : (parseJson(line.slice(start)) as Fields | undefined);
   if (typeof record?.type === "string") {
     run.record(record);
   } else if (record || start < 0) {

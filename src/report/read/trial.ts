@@ -114,7 +114,7 @@ export async function readTrial(source: Source, onRead: (bytes: number) => void,
   try {
     await readLogs(source, result, history, onRead);
     const lastStep = result.steps.slice(-1).map((step) => join("steps", step));
-    if (hasPassed(result) === false) verifier = readVerifier(join(source.path, ...lastStep, "verifier"));
+    if (hasPassed(result) === false) verifier = await readVerifier(join(source.path, ...lastStep, "verifier"));
   } catch (error) {
     warnings.push(`cannot be read: ${messageOf(error)}`);
   }

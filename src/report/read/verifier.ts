@@ -1,10 +1,13 @@
 /** What a trial's verifier says went wrong. Harbor fixes only the reward's format, so the rest is read where it is found. */
-import { closeSync, openSync, readSync, statSync } from "node:fs";
+
+import { createReadStream, statSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { stripVTControlCharacters } from "node:util";
 import type { Trial } from "../../shapes/report.ts";
+import { parseJson } from "../../util/json.ts";
 import { MEGABYTE } from "../../util/text.ts";
-import { excerpt, type Fields, fieldsOf, listOf, readJson, textOf } from "./fields.ts";
+import { excerpt, fieldsOf, listOf, textOf } from "./fields.ts";
 
 export interface VerifierWords extends Pick<Trial, "tests" | "failedTests"> {
   /** The end of its output, where that names no test. */
@@ -26,35 +29,15 @@ const LONGEST_ASSERTION = 2000;
 const assertionIn = (trace: string, fallback: unknown): string =>
   excerpt(/^E +(.+)/m.exec(trace)?.[1] ?? fallback, LONGEST_ASSERTION);
 
-function sizeOfFile(path: string): number {
+/** At most the last `limit` bytes. Empty for anything but a regular file. */
+async function endOf(path: string, limit: number): Promise<string> {
   const stats = statSync(path, { throwIfNoEntry: false });
-  return stats?.isFile() ? stats.size : 0;
-}
-
-function reportedTests(path: string): Fields[] {
-  const size = sizeOfFile(path);
-  if (size === 0 || size > LARGEST_REPORT) return [];
-  try {
-    return listOf(fieldsOf(readJson(path).results).tests);
-  } catch {
-    return [];
-  }
-}
-
-function linesAtEnd(path: string): string[] {
-  const size = sizeOfFile(path);
-  if (size === 0) return [];
-  const bytes = Buffer.alloc(Math.min(size, TAIL_BYTES));
-  const fd = openSync(path, "r");
-  readSync(fd, bytes, 0, bytes.length, size - bytes.length);
-  closeSync(fd);
-  return stripVTControlCharacters(bytes.toString())
-    .split(/\r?\n/)
-    .filter((line) => line.trim());
+  return stats?.isFile() ? text(createReadStream(path, { start: Math.max(0, stats.size - limit) })) : "";
 }
 
 /** The summary cuts each message to the terminal's width. The whole of it is under the test's own heading, further up. */
-function printedByPytest(lines: string[]): VerifierWords {
+function printedByPytest(output: string): VerifierWords {
+  const lines = output.split(/\r?\n/).filter((line) => line.trim());
   const sections = lines.join("\n").split(/^_+ (?:ERROR \w+ (?:\w+ of )?)?(\S*[^\s_].*?) _+$/m);
   const failedTests = lines.flatMap((line) => {
     const [, name, message] = PYTEST_FAILURE.exec(line) ?? [];
@@ -71,12 +54,14 @@ function printedByPytest(lines: string[]): VerifierWords {
   };
 }
 
-export function readVerifier(folder: string): VerifierWords {
-  const reported = reportedTests(join(folder, TEST_REPORT));
+export async function readVerifier(folder: string): Promise<VerifierWords> {
+  const report = parseJson(await endOf(join(folder, TEST_REPORT), LARGEST_REPORT).catch(() => ""));
+  const reported = listOf(fieldsOf(fieldsOf(report).results).tests);
   const failedTests = reported
     .filter(({ status }) => status === "failed")
     .map(({ name, message, trace }) => ({ name: excerpt(name), message: assertionIn(textOf(trace), message) }));
-  if (failedTests.length === 0) return printedByPytest(linesAtEnd(join(folder, OUTPUT)));
+  if (failedTests.length === 0)
+    return printedByPytest(stripVTControlCharacters(await endOf(join(folder, OUTPUT), TAIL_BYTES)));
   const passed = reported.filter(({ status }) => status === "passed").length;
   return { tests: { passed, failed: failedTests.length }, failedTests, lastLines: [] };
 }

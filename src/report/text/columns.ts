@@ -5,28 +5,18 @@ import { byName, compact, decimal, dollars, duration, grouped, listed, percent }
 
 export const NO_VALUE = "-";
 
-export interface Column {
-  title: string;
-  numeric: boolean;
-  text(trial: Trial): string;
-}
+const words = (title: string, text: (trial: Trial) => string) => ({ title, numeric: false, text });
 
-const words = (title: string, text: Column["text"]): Column => ({ title, numeric: false, text });
+type Column = ReturnType<typeof words>;
 
 /** `sign` goes before a figure that is not exact. */
-const figure = (
-  title: string,
-  value: (trial: Trial) => number | null,
-  show = grouped,
-  sign = (_trial: Trial): string => "",
-): Column => ({
-  title,
-  numeric: true,
-  text(trial) {
+function figure(title: string, value: (trial: Trial) => number | null, show = grouped, sign?: Column["text"]): Column {
+  const text = (trial: Trial): string => {
     const number = value(trial);
-    return number === null ? NO_VALUE : sign(trial) + show(number);
-  },
-});
+    return number === null ? NO_VALUE : (sign?.(trial) ?? "") + show(number);
+  };
+  return { title, numeric: true, text };
+}
 
 const count = (title: string, value: (trial: Trial) => number | null): Column =>
   figure(title, (trial) => (trial.ending === "no log" ? null : value(trial)));
@@ -76,21 +66,18 @@ export const outcomeOf = ({ loss, passed }: Trial, losses: Loss[]): Outcome =>
 export const lostIn = ({ losses }: Job, { title }: Loss): number =>
   losses.find((own) => own.title === title)?.trials ?? 0;
 
-export interface TaskRow {
-  task: string;
-  /** One for each job. */
-  cells: { trials: Trial[]; score: string; rate: number | null }[];
+export type TaskRow = ReturnType<typeof taskRows>[number];
+
+function cellOf(trials: Trial[] = []): { trials: Trial[]; score: string; rate: number | null } {
+  const graded = trials.filter(({ passed, counts }) => passed !== null && counts);
+  const passes = graded.filter(({ passed }) => passed).length;
+  if (graded.length === 0) return { trials, score: NO_VALUE, rate: null };
+  return { trials, score: `${passes}/${graded.length}`, rate: passes / graded.length };
 }
 
-/** A run outside Harbor has no task, and so a row of its own. */
-export function taskRows(jobs: Job[]): TaskRow[] {
+/** A row has a cell for each job. A run outside Harbor has no task, and so a row of its own. */
+export function taskRows(jobs: Job[]) {
   const byTask = jobs.map(({ trials }) => groupBy(trials, ({ task, name }) => task ?? name));
-  const cellOf = (trials: Trial[] = []): TaskRow["cells"][number] => {
-    const graded = trials.filter(({ passed, counts }) => passed !== null && counts);
-    const passes = graded.filter(({ passed }) => passed).length;
-    if (graded.length === 0) return { trials, score: NO_VALUE, rate: null };
-    return { trials, score: `${passes}/${graded.length}`, rate: passes / graded.length };
-  };
   const tasks = [...new Set(byTask.flatMap((own) => [...own.keys()]))].sort(byName);
   return tasks.map((task) => ({ task, cells: byTask.map((own) => cellOf(own.get(task))) }));
 }

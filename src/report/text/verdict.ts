@@ -1,16 +1,9 @@
 /** A difference between two jobs in words, for the terminal and the page alike. */
-import type {
-  Difference,
-  InBoth,
-  Interval,
-  Job,
-  JobComparison,
-  Report,
-  Setting,
-  TimeSpent,
-} from "../../shapes/report.ts";
+import type { Difference, InBoth, Interval, Job, Report, Setting, TimeSpent } from "../../shapes/report.ts";
 import { compact, counted, dollars, duration, grouped, percent, points } from "./format.ts";
 import { TIME_WORDS } from "./sentences.ts";
+
+type Finding = Pick<Difference, "a" | "b" | "tasks" | "mean" | "interval" | "intervalOnTheseTasks" | "verdict">;
 
 export const pointRange = ([low, high]: Interval): string => `${points(low)} to ${points(high)}`;
 
@@ -35,7 +28,7 @@ export function timeWarningWords(part: keyof TimeSpent, ...jobs: [Job, TimeSpent
   return `The share of time spent ${TIME_WORDS[part]} differs much: ${a}, and ${b}. Load may have decided this, so run both with the same -n on an otherwise idle server.`;
 }
 
-export function verdictSentence(comparison: JobComparison, leftOut: string, firstTask = ""): string {
+export function verdictSentence(comparison: Finding, leftOut: string, firstTask = ""): string {
   const { a, b, tasks, mean, interval, intervalOnTheseTasks, verdict } = comparison;
   if (mean === null || interval === null)
     return `${b} cannot be compared with ${a}: no task was graded in both${leftOut}.`;

@@ -98,10 +98,10 @@ export class Children {
 
   /** A child counts its own turns, and a limit stops it alone: the others' requests are paid for, and may finish. */
   private childState(emit: Emit): RunState {
-    const { commandLine, beliefs, assumedWindows } = this.run;
+    const { commandLine, beliefs, answered } = this.run;
     const options = { ...commandLine.options, maxTurns: 0, maxBudgetUsd: 0, maxTotalTokens: 0, timeNotice: false };
     const state = newRunState({ ...commandLine, options });
     state.meter.shared = childAccount(this.family);
-    return { ...state, commandLine, beliefs, assumedWindows, emit, isChild: true };
+    return { ...state, commandLine, beliefs, answered, emit, isChild: true };
   }
 }

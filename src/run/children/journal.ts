@@ -2,10 +2,12 @@
  * A file of JSON lines that several processes append to and read. Unlike a socket, it works while an extension blocks
  * the head's process to wait for a child, and keeps what a killed child had written.
  */
+
 import { appendFileSync, openSync, readSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { warn } from "../../output/streams.ts";
 import { messageOf } from "../../util/errors.ts";
+import { parseJson } from "../../util/json.ts";
 
 const piece = Buffer.allocUnsafe(64 * 1024);
 
@@ -39,15 +41,7 @@ export class Journal<Entry> {
       const lines = this.decoder.write(piece.subarray(0, length)).split("\n");
       lines[0] = this.unfinished + lines[0];
       this.unfinished = lines.pop() ?? "";
-      yield* lines.flatMap((line) => parsed<Entry>(line));
+      yield* lines.flatMap((line) => (line && (parseJson(line) as Entry)) || []);
     }
-  }
-}
-
-function parsed<Entry>(line: string): Entry[] {
-  try {
-    return line ? [JSON.parse(line)] : [];
-  } catch {
-    return [];
   }
 }

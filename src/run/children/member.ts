@@ -31,7 +31,7 @@ export class Member implements Family {
     // A worker thread ends with its process, which may be the head's.
     if (isMainThread) this.report({ type: "joined", pid: process.pid });
     run.meter.shared = childAccount(this);
-    run.transcript.relay = (event) => reportEvent(this, `process ${process.pid}`, event);
+    run.transcript.listeners.push((event) => reportEvent(this, `process ${process.pid}`, event));
     // The head removes the folder before it looks for the last time at who has joined.
     if (!existsSync(join(folder, PARENT_FILE)) || !isAlive(parent.pid)) run.stop.request(PARENT_ENDED);
     setInterval(() => run.stop.ending || isAlive(parent.pid) || run.stop.request(PARENT_ENDED), POLL_MS).unref();

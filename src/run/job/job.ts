@@ -53,7 +53,7 @@ export class Job {
     if (options.outputLastMessage) this.file = new AnswerFile(options.outputLastMessage);
     if (options.progress) {
       this.progress = new Progress(() => this.ledger?.totals ?? run.transcript.totals);
-      run.transcript.listener = this.progress.see;
+      run.transcript.listeners.push(this.progress.see);
     }
     if (options.restartable) this.ledger = new Ledger(conversation, run, prompts);
   }
