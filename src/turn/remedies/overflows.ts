@@ -16,8 +16,7 @@ const LONGEST_EVIDENCE = 200;
 
 export const evidenceOf = ({ message }: Failure): string => `refused with: ${oneLine(message, LONGEST_EVIDENCE)}`;
 
-const canShrink = ({ measured }: PreparedRequest): boolean =>
-  measured.items.some(({ status }) => status !== "task");
+const canShrink = ({ measured }: PreparedRequest): boolean => measured.items.some(({ status }) => status !== "task");
 
 const totalOf = ({ measured, maxTokens }: PreparedRequest): number => measured.tokens + maxTokens;
 
