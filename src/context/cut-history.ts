@@ -2,6 +2,7 @@
 
 import { hasFailed } from "../shapes/replies.ts";
 import type { AgentMessage, AssistantMessage } from "../shapes/types.ts";
+import { Memo } from "../util/memo.ts";
 import { PrefixMemo } from "../util/prefix.ts";
 import type { Edit } from "./elide.ts";
 import type { Item } from "./plan.ts";
@@ -23,6 +24,9 @@ export type CutStep =
   /** The prompts that go before the summary, by their place among all prompts. */
   | { kind: "carried"; positions: number[] };
 
+/** The prompts that go before a summary, and the first and the current one, which are never cut. */
+type Front = Record<"prompts" | "task", AgentMessage[]>;
+
 const isPrompt = ({ role }: AgentMessage): boolean => role === "user";
 
 /** Providers leave out failed replies, and refuse a result whose call is gone. */
@@ -40,18 +44,13 @@ export class CutHistory {
   onChange: (change: CutStep) => void = () => {};
   private readonly edits = new WeakMap<AgentMessage, Edit>();
   /** By source: messages that go without their images, or their thinking. */
-  private readonly imagesRejected = new WeakSet<AgentMessage>();
-  private staleThinking = new WeakSet<AgentMessage>();
-  /** The repaired form of each shown message, kept so that the estimator recognises it. */
-  private repaired = new WeakMap<AgentMessage, AgentMessage>();
-  /** Likewise each shown result with a note at its end. */
-  private readonly noted = new WeakMap<AgentMessage, { note: string; shown: AgentMessage }>();
+  private readonly marked = { "no-images": new WeakSet<AgentMessage>(), "no-thinking": new WeakSet<AgentMessage>() };
+  private readonly repaired = new Memo<AgentMessage>();
+  private readonly noted = new Memo<AgentMessage>();
   private readonly known = new PrefixMemo<AgentMessage, Item>();
   private task: AgentMessage[] = [];
   private carried: { summary: AgentMessage; positions: number[] } | undefined;
-  private front:
-    | { summary: AgentMessage; current: AgentMessage | undefined; prompts: AgentMessage[]; task: AgentMessage[] }
-    | undefined;
+  private readonly front = new Memo<Front>();
 
   /** Earlier prompts are carried past a compaction, newest first, while `fits` says so. */
   items(history: UncutHistory, fits: (prompts: AgentMessage[]) => boolean): Item[] {
@@ -75,60 +74,45 @@ export class CutHistory {
   }
 
   apply(edits: Edit[]): void {
-    for (const edit of edits) this.edits.set(edit.source, edit);
-    this.known.forget();
-    this.onChange({ kind: "edits", edits });
+    this.change({ kind: "edits", edits });
   }
 
   /** Makes a change of an earlier run again. `messages` are those since the latest compaction. */
-  redo(change: CutStep, messages: AgentMessage[]): void {
-    if (change.kind === "edits") for (const edit of change.edits) this.edits.set(edit.source, edit);
-    else if (change.kind === "thinking-again") this.staleThinking = new WeakSet();
-    else if (change.kind === "carried")
-      this.carried = messages[0] && { summary: messages[0], positions: change.positions };
-    else for (const source of change.sources) this.marked(change.kind).add(source);
-    [this.front, this.repaired] = [undefined, new WeakMap()];
+  redo(step: CutStep, [summary]: AgentMessage[] = []): void {
+    if (step.kind === "edits") for (const edit of step.edits) this.edits.set(edit.source, edit);
+    else if (step.kind === "thinking-again") this.marked["no-thinking"] = new WeakSet();
+    else if (step.kind === "carried") this.carried = summary && { summary, positions: step.positions };
+    else for (const source of step.sources) this.marked[step.kind].add(source);
     this.known.forget();
   }
 
   /** Returns how many messages lose their thinking. */
-  dropThinking(sources: AgentMessage[]): number {
-    return this.mark(
-      "no-thinking",
-      sources.filter((source) => withoutThinking(source) !== source),
-    );
+  dropThinking(messages: AgentMessage[]): number {
+    const sources = messages.filter((source) => withoutThinking(source) !== source);
+    return this.mark("no-thinking", sources);
   }
 
   /** Returns how many messages lose their images. */
   dropImages(items: Item[]): number {
-    return this.mark(
-      "no-images",
-      items.flatMap(({ shown, source }) => (withoutImages(shown) === shown ? [] : source)),
-    );
+    const sources = items.flatMap(({ shown, source }) => (withoutImages(shown) === shown ? [] : source));
+    return this.mark("no-images", sources);
   }
 
   /** False where none of the items had lost its thinking. */
   restoreThinking(items: Item[]): boolean {
-    if (!items.some(({ source }) => this.staleThinking.has(source))) return false;
-    [this.staleThinking, this.repaired] = [new WeakSet(), new WeakMap()];
-    this.known.forget();
-    this.onChange({ kind: "thinking-again" });
-    return true;
+    const hadLost = items.some(({ source }) => this.marked["no-thinking"].has(source));
+    if (hadLost) this.change({ kind: "thinking-again" });
+    return hadLost;
   }
 
-  private marked(kind: "no-thinking" | "no-images"): WeakSet<AgentMessage> {
-    return kind === "no-images" ? this.imagesRejected : this.staleThinking;
+  private change(step: CutStep): void {
+    this.redo(step);
+    this.onChange(step);
   }
 
   private mark(kind: "no-thinking" | "no-images", sources: AgentMessage[]): number {
-    const set = this.marked(kind);
-    const fresh = sources.filter((source) => !set.has(source));
-    for (const source of fresh) {
-      set.add(source);
-      this.repaired.delete(this.edits.get(source)?.shown ?? source);
-    }
-    this.known.forget();
-    if (fresh.length > 0) this.onChange({ kind, sources: fresh });
+    const fresh = sources.filter((source) => !this.marked[kind].has(source));
+    if (fresh.length > 0) this.change({ kind, sources: fresh });
     return fresh.length;
   }
 
@@ -145,42 +129,31 @@ export class CutHistory {
 
   private withNote(result: AgentMessage, note: string | undefined): AgentMessage {
     if (note === undefined || result.role !== "toolResult") return result;
-    const known = this.noted.get(result);
-    if (known?.note === note) return known.shown;
-    const shown: AgentMessage = { ...result, content: [...result.content, { type: "text", text: note }] };
-    this.noted.set(result, { note, shown });
-    return shown;
+    const make = (): AgentMessage => ({ ...result, content: [...result.content, { type: "text", text: note }] });
+    return this.noted.of([note], make, result);
   }
 
   private repair(source: AgentMessage, shown: AgentMessage): AgentMessage {
-    const isSummary = source.role === "compactionSummary";
-    if (!isSummary && !this.imagesRejected.has(source) && !this.staleThinking.has(source)) return shown;
-    const repaired = this.repaired.get(shown) ?? repairOf(shown);
-    this.repaired.set(shown, repaired);
-    return repaired;
+    const isMarked = this.marked["no-images"].has(source) || this.marked["no-thinking"].has(source);
+    return isMarked || source.role === "compactionSummary" ? this.repaired.of([], () => repairOf(shown), shown) : shown;
   }
 
-  /** The prompts that go before a summary. They are chosen once for each summary, so the prefix holds. */
-  private frontOf(
-    history: UncutHistory,
-    fits: (prompts: AgentMessage[]) => boolean,
-  ): { prompts: AgentMessage[]; task: AgentMessage[] } {
+  /** The prompts that go before a summary are chosen once for each summary, so the prefix holds. */
+  private frontOf(history: UncutHistory, fits: (prompts: AgentMessage[]) => boolean): Front {
     const { messages, currentPrompt: current } = history;
     const taskIn = (prompts: AgentMessage[]): AgentMessage[] =>
       [prompts[0], current ?? prompts.at(-1)].flatMap((prompt) => prompt ?? []);
     const [summary] = messages;
     if (summary?.role !== "compactionSummary") return { prompts: [], task: taskIn(messages.filter(isPrompt)) };
-    if (this.front?.summary === summary && this.front.current === current) return this.front;
-
-    const all = history.allPrompts();
-    const task = taskIn(all);
-    if (this.carried?.summary !== summary) {
-      this.carried = { summary, positions: promptsToCarry(all, task, messages, fits) };
-      this.onChange({ kind: "carried", positions: this.carried.positions });
-    }
-    const prompts = this.carried.positions.flatMap((position) => all[position] ?? []);
-    this.front = { summary, current, prompts, task };
-    return this.front;
+    return this.front.of([summary, current, this.carried], () => {
+      const all = history.allPrompts();
+      const task = taskIn(all);
+      if (this.carried?.summary !== summary) {
+        this.carried = { summary, positions: promptsToCarry(all, task, messages, fits) };
+        this.onChange({ kind: "carried", positions: this.carried.positions });
+      }
+      return { prompts: this.carried.positions.flatMap((position) => all[position] ?? []), task };
+    });
   }
 }
 
@@ -195,9 +168,8 @@ function promptsToCarry(
   for (const prompt of all.toReversed()) {
     if (!present.has(prompt) && !task.includes(prompt) && fits([...between, prompt])) between.push(prompt);
   }
-  const isCarried = (prompt: AgentMessage): boolean =>
-    !present.has(prompt) && (task.includes(prompt) || between.includes(prompt));
-  return all.flatMap((prompt, position) => (isCarried(prompt) ? position : []));
+  const carried = [...task.filter((prompt) => !present.has(prompt)), ...between];
+  return all.flatMap((prompt, position) => (carried.includes(prompt) ? position : []));
 }
 
 function repairOf(message: AgentMessage): AgentMessage {

@@ -3,6 +3,7 @@
  * to Qwen3's; the estimator corrects each kind separately from what the server reports.
  */
 import type { AgentMessage } from "../shapes/types.ts";
+import { sumOf } from "../util/groups.ts";
 
 /** Kinds of content whose cost differs between tokenizers, or between servers. */
 export const KINDS = ["words", "digits", "noise", "foreign", "thinking", "images"] as const;
@@ -149,5 +150,4 @@ export function weightOf(message: AgentMessage): Weight {
   return weight;
 }
 
-export const sumOf = <T>(items: T[], value: (item: T) => number): number =>
-  items.reduce((sum, item) => sum + value(item), 0);
+export { sumOf };

@@ -1,7 +1,8 @@
 /** Turns a history into the provider's messages. One that has not changed stays the same object, for the byte cache. */
 
 import type { AgentMessage, Message } from "../shapes/types.ts";
-import { PrefixMemo, sharedLength } from "../util/prefix.ts";
+import { Memo } from "../util/memo.ts";
+import { PrefixMemo } from "../util/prefix.ts";
 import { blocksOf, ownWordsIn, withOwnWords } from "./own-words.ts";
 
 /** One message that holds the content of all. */
@@ -19,9 +20,9 @@ export function withPromptsJoined(messages: Message[]): Message[] {
 
 export class Outgoing {
   private readonly converted = new PrefixMemo<AgentMessage, Message | undefined>();
-  /** By note of ours: the message before it, and what the two became. */
-  private readonly noted = new WeakMap<AgentMessage, { before: Message[]; after: Message[] }>();
-  private opening: { parts: Message[]; joined: Message } | undefined;
+  /** By note of ours: what it and the message before it became. */
+  private readonly noted = new Memo<Message[]>();
+  private readonly opening = new Memo<Message>();
 
   constructor(private readonly toLlm: (messages: AgentMessage[]) => Message[]) {}
 
@@ -32,18 +33,12 @@ export class Outgoing {
     for (const [index, source] of history.entries()) {
       const [message, words] = [converted[index], ownWordsIn(source)];
       compacted ||= source.role === "compactionSummary";
-      if (words !== undefined) messages.push(...this.withNote(messages.splice(-1), source, words));
-      else if (message) messages.push(message);
+      if (words !== undefined) {
+        const before = messages.splice(-1);
+        messages.push(...this.noted.of(before, () => withOwnWords(before, words), source));
+      } else if (message) messages.push(message);
     }
     return compacted ? this.joinOpening(messages) : messages;
-  }
-
-  private withNote(before: Message[], note: AgentMessage, words: string): Message[] {
-    const known = this.noted.get(note);
-    if (known && known.before[0] === before[0]) return known.after;
-    const after = withOwnWords(before, words);
-    this.noted.set(note, { before, after });
-    return after;
   }
 
   /** Prompts and summary become one message, since some chat templates insist that roles alternate. */
@@ -51,9 +46,7 @@ export class Outgoing {
     const firstOther = messages.findIndex(({ role }) => role !== "user");
     const parts = messages.slice(0, firstOther < 0 ? undefined : firstOther);
     if (parts.length < 2) return messages;
-    if (this.opening?.parts.length !== parts.length || sharedLength(parts, this.opening.parts) < parts.length) {
-      this.opening = { parts, joined: joined(parts) };
-    }
-    return messages.toSpliced(0, parts.length, this.opening.joined);
+    const opening = this.opening.of(parts, () => joined(parts));
+    return messages.toSpliced(0, parts.length, opening);
   }
 }

@@ -1,8 +1,9 @@
 /** Judges the prompt sizes that a server reports. One odd reading changes nothing. */
 
 import type { AgentMessage } from "../shapes/types.ts";
+import { sumOf } from "../util/groups.ts";
 import { sharedLength } from "../util/prefix.ts";
-import { plainTotal, sumOf, weightOf } from "./estimate.ts";
+import { plainTotal, weightOf } from "./estimate.ts";
 
 export interface Report {
   request: AgentMessage[];

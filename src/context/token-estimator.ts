@@ -1,5 +1,6 @@
 import type { AgentMessage } from "../shapes/types.ts";
-import { addText, KINDS, type Kind, noWeight, sumOf, type Weight, weightOf } from "./estimate.ts";
+import { sumOf } from "../util/groups.ts";
+import { addText, KINDS, type Kind, noWeight, type Weight, weightOf } from "./estimate.ts";
 import { addedSince, isPossible, Readings, type Report } from "./readings.ts";
 
 export { sumOf };

@@ -71,25 +71,17 @@ export class Meter {
     const attempt = this.lostTime.watch(sent, () => start(request));
     const result = attempt.result.then((result) => {
       this.clock.requestEnded(performance.now() - sentAt, result.waitedMs);
-      return this.charge(sent, result, share);
+      const estimate = completedUsage(sent, result);
+      spend(this.totals, estimate ?? result.message.usage, estimate !== undefined);
+      share?.(estimate ?? result.message.usage, estimate !== undefined);
+      const isTurn = sent.purpose === "turn" && !request.isExperiment;
+      if (isTurn && result.message.stopReason === "length") this.totals.cutOffReplies++;
+      // A whole reply keeps the server's own figures, since the size of the context is learnt from them.
+      if (estimate && hasFailed(result.message)) result.message.usage = Object.assign(estimate, { estimated: true });
+      this.watcher?.ended(sent, result);
+      return result;
     });
     return { ...attempt, result };
-  }
-
-  private charge(
-    sent: MeteredRequest,
-    result: AttemptResult,
-    share?: ReturnType<SharedAccount["open"]>,
-  ): AttemptResult {
-    const estimate = completedUsage(sent, result);
-    spend(this.totals, estimate ?? result.message.usage, estimate !== undefined);
-    share?.(estimate ?? result.message.usage, estimate !== undefined);
-    const isTurn = sent.purpose === "turn" && !sent.request.isExperiment;
-    if (isTurn && result.message.stopReason === "length") this.totals.cutOffReplies++;
-    // A whole reply keeps the server's own figures, since the size of the context is learnt from them.
-    if (estimate && hasFailed(result.message)) result.message.usage = Object.assign(estimate, { estimated: true });
-    this.watcher?.ended(sent, result);
-    return result;
   }
 
   budgetReached(): Ending | undefined {

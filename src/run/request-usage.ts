@@ -1,10 +1,11 @@
 /** What a request used, where the server has not said it all. */
 
-import { addText, noWeight, plainTotal, sumOf, weightOf } from "../context/estimate.ts";
+import { addText, noWeight, plainTotal, weightOf } from "../context/estimate.ts";
 import type { AttemptResult, MeteredRequest } from "../shapes/attempt.ts";
 import { hasFailed } from "../shapes/replies.ts";
 import type { Api, Model, Usage } from "../shapes/types.ts";
 import { addUsage, estimatedUsage, promptTokensOf, TOKEN_KINDS } from "../shapes/usage.ts";
+import { sumOf } from "../util/groups.ts";
 
 export function estimatePrompt({ request, promptTokens }: MeteredRequest): number {
   if (promptTokens !== undefined) return Math.round(promptTokens);
@@ -25,7 +26,7 @@ const FEW_TOKENS = 8;
 /** So few tokens, with a message's frame, never weigh this much. */
 const MORE_THAN_FEW = 40;
 
-const sumOfKinds = (usage: Usage): number => sumOf([...TOKEN_KINDS], (kind) => usage[kind]);
+const sumOfKinds = (usage: Usage): number => sumOf(TOKEN_KINDS, (kind) => usage[kind]);
 
 /**
  * Makes the counts of a reply's usage numbers that add up. Some servers bill reasoning beside the output, not within it.
@@ -36,7 +37,7 @@ function reconcile(usage: Usage & { reasoning?: number }, { cost: prices }: Mode
     usage[kind] = Math.max(0, Number(usage[kind]) || 0);
     if (usage[kind] === 0 && usage.cost[kind] !== 0) {
       usage.cost[kind] = 0;
-      usage.cost.total = sumOf([...TOKEN_KINDS], (each) => usage.cost[each] || 0);
+      usage.cost.total = sumOf(TOKEN_KINDS, (each) => usage.cost[each] || 0);
     }
   }
   const [total, reasoning] = [Number(usage.totalTokens) || 0, Number(usage.reasoning) || 0];

@@ -9,15 +9,9 @@ export function noUsage(): Usage {
 
 /** For a request that the server processed without saying how much. Nothing counts as cached. */
 export function estimatedUsage({ cost: prices }: Model<Api>, input: number, output: number): Usage {
-  const none = noUsage();
-  const cost = { input: (input * prices.input) / 1e6, output: (output * prices.output) / 1e6 };
-  return {
-    ...none,
-    input,
-    output,
-    totalTokens: input + output,
-    cost: { ...none.cost, ...cost, total: cost.input + cost.output },
-  };
+  const cost = { ...noUsage().cost, input: (input * prices.input) / 1e6, output: (output * prices.output) / 1e6 };
+  cost.total = cost.input + cost.output;
+  return { ...noUsage(), input, output, totalTokens: input + output, cost };
 }
 
 export function addUsage(total: Usage, more: Usage): void {

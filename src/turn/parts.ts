@@ -12,17 +12,12 @@ import { CompactionSlot } from "./transform/compaction-slot.ts";
 import { Compactor } from "./transform/compactor.ts";
 import { Cuts } from "./transform/cuts.ts";
 import { RequestMeasurer } from "./transform/measure.ts";
-import { ContextTransform } from "./transform/transform.ts";
+import { ContextTransform, type TransformParts } from "./transform/transform.ts";
 
-export interface TurnParts {
-  port: EnginePort;
-  options: Options;
-  models: ModelStates;
+export interface TurnParts extends TransformParts {
   history: CutHistory;
   locateElided: Locate;
   outgoing: Outgoing;
-  status: ContextStatus;
-  slot: CompactionSlot;
   transform: ContextTransform;
 }
 
@@ -35,11 +30,11 @@ export function createTurnParts(
 ): TurnParts {
   const models = new ModelStates(port.config, options, beliefs, closed);
   const history = new CutHistory();
-  const outgoing = new Outgoing(port.toLlm);
   const slot = new CompactionSlot(closed, () => status.report());
   const status = new ContextStatus(port, models, slot);
   const measurer = new RequestMeasurer(port, models, history);
-  const cuts = new Cuts(port, options, history, new Compactor(port, options, slot, closed));
-  const transform = new ContextTransform({ port, options, models, measurer, cuts, slot, status });
-  return { port, options, models, history, locateElided: cuts.files.locate, outgoing, status, slot, transform };
+  const cuts = new Cuts(port, options, history, measurer, new Compactor(port, options, slot, closed));
+  const parts = { port, options, models, measurer, cuts, slot, status };
+  const [outgoing, transform] = [new Outgoing(port.toLlm), new ContextTransform(parts)];
+  return { ...parts, history, locateElided: cuts.files.locate, outgoing, transform };
 }

@@ -6,7 +6,7 @@ import { warn } from "../output/streams.ts";
 import type { ModelRequest } from "../shapes/attempt.ts";
 import type { GiveUp } from "../shapes/events.ts";
 import { shapeRequest, withReplyLimit } from "./shape.ts";
-import { cureForSmallWindow, type MeasuredRequest, whyTaskCannotFit } from "./transform/measure.ts";
+import { type MeasuredRequest, whyRefusedAtAnySize, whyTaskCannotFit } from "./transform/measure.ts";
 
 export interface PreparedRequest {
   request: ModelRequest;
@@ -55,16 +55,10 @@ export function prepare(
   if (problem) return overflowed(problem);
   const isFitted = contextGuard || beliefs.needsFittedReply;
   const room = isFitted ? roomForReply(measured, tooLarge) : Number.POSITIVE_INFINITY;
-  if (room === undefined) {
-    const { stated } = beliefs.window;
-    const window = Number.isFinite(stated) ? `a context window of ${stated}` : "its context window";
-    return overflowed(
-      `the task cannot fit: the server refuses even about ${measured.tokens} tokens, for ${window}${cureForSmallWindow(measured.state)}`,
-    );
-  }
+  if (room === undefined) return overflowed(whyRefusedAtAnySize(measured));
   const maxTokens = Math.min(beliefs.replyLimit, room);
   const request = withReplyLimit(shapeRequest(call, beliefs.ruleValues), maxTokens, room);
   if (call.options.reasoning && !request.options.reasoning)
-    warn("the window leaves no room for thinking, so it is off");
+    warn("the context window leaves no room for thinking, so it is off; give the model a larger one");
   return { request: { ...request, endsOnRepetition: maxNudges > 0 }, measured, maxTokens };
 }

@@ -8,9 +8,9 @@ import type { HistoryReader, SavedHistory } from "../engine/sessions/saved-histo
 import { type Elided, ENGINE_ENTRY, PRUNE_ENTRY } from "../shapes/events.ts";
 import { CUT_ENTRY, type SavedSetup, SETUP_ENTRY, savedData } from "../shapes/saved.ts";
 import type { AgentMessage, Api, Context, Message, Model, SessionEntry } from "../shapes/types.ts";
-import { schemasOf } from "./setup-log.ts";
 import { shapeRequest } from "./shape.ts";
 import { redoCuts, type SavedChange } from "./transform/cut-log.ts";
+import { schemasOf } from "./transform/measure.ts";
 
 export interface RebuiltRequest {
   model: SavedSetup["model"];
@@ -41,7 +41,7 @@ function cutMessages({ messages, entries }: SavedHistory): AgentMessage[] {
   const history = new CutHistory();
   const { edits } = redoCuts(history, entries, messages);
   const restored = edits.flatMap(([source, edit]) => restoreEdit(source, edit, (path) => path) ?? []);
-  history.redo({ kind: "edits", edits: restored }, messages);
+  history.redo({ kind: "edits", edits: restored });
   const uncut = { messages, currentPrompt: undefined, allPrompts: () => promptsOf(entries, messages) };
   return history.items(uncut, () => true).map(({ shown }) => shown);
 }

@@ -1,9 +1,9 @@
 /** What follows from a reply that was cut off: a higher limit, the limit in another field, or advice for the user. */
 
+import type { Options } from "../config/options.ts";
 import type { ServerRules } from "../shapes/beliefs.ts";
 import type { Api, AssistantMessage, Model } from "../shapes/types.ts";
 import type { ModelState } from "./model-state.ts";
-import type { TurnParts } from "./parts.ts";
 import { type PreparedRequest, roomForReply } from "./prepare.ts";
 
 /** A reply is cut far below its limit where it has less than this share of it. No server's default is under 64. */
@@ -61,7 +61,7 @@ export const otherLimitField = (model: Model<Api>): ServerRules["replyLimitField
 
 /** For a server that ignores the limit's field, as `transformers serve` does. Changes to the other, or back, and says so. */
 export function tryOtherLimitField(
-  { options }: TurnParts,
+  options: Options,
   { request: { model }, measured, maxTokens }: PreparedRequest,
   reply: AssistantMessage,
 ): string | undefined {
@@ -83,10 +83,8 @@ export function tryOtherLimitField(
   }
   const isUsersChoice = fieldOf(model) || Object.keys(options.sampling ?? {}).some((name) => name.startsWith("max_"));
   if (switched || isUsersChoice) return undefined;
-  const [value, evidence] = [
-    otherLimitField(model),
-    `a reply was cut at ${length} tokens, with a limit of ${maxTokens}`,
-  ];
+  const value = otherLimitField(model);
+  const evidence = `a reply was cut at ${length} tokens, with a limit of ${maxTokens}`;
   beliefs.limitFieldSwitch = { cutAt: length, isOpen: true };
   beliefs.adopt("replyLimitField", { value, basis: "inferred", evidence });
   return `${evidence}; the limit now goes as ${value}`;

@@ -50,11 +50,8 @@ function learnFromReplay(turn: TurnParts, sent: PreparedRequest, recorded: { pro
   turn.status.answered(sent, isCounted ? recorded.prompt : 0);
 }
 
-function learnFromAnswer(
-  turn: TurnParts,
-  sent: PreparedRequest,
-  { message, finishReason, recordedUsage }: AttemptResult,
-): void {
+function learnFromAnswer(turn: TurnParts, sent: PreparedRequest, result: AttemptResult): void {
+  const { message, finishReason, recordedUsage } = result;
   if (recordedUsage) return void learnFromReplay(turn, sent, recordedUsage);
   const { state, counted, tokens, floor } = sent.measured;
   const { beliefs, estimator } = state;
@@ -73,7 +70,9 @@ function learnFromAnswer(
     const evidence = `usage stayed near ${reported} tokens over three growing requests`;
     beliefs.window.inferTruncation(Math.max(reported, 2 * floor), evidence);
     const window = beliefs.window.working.value;
-    warn(`the server seems to drop part of long prompts; taking its window to be ${window} tokens`);
+    warn(
+      `the server seems to drop part of long prompts; taking its window to be ${window} tokens. Give it a larger one if you can`,
+    );
   }
   state.prober?.answered();
   state.lastAnswered = sent;
@@ -138,7 +137,7 @@ export function review(turn: TurnParts, sent: PreparedRequest, result: AttemptRe
   const raised = isLive && told(raiseReplyLimit(sent, result.message));
   if (raised && options.maxNudges > 0) return mended(raised);
   if (verdict.kind === "whole") told(makeSendable(result.message, toolNames(sent.request)));
-  const fieldChanged = isLive && told(tryOtherLimitField(turn, sent, result.message));
+  const fieldChanged = isLive && told(tryOtherLimitField(options, sent, result.message));
   if (!fieldChanged || verdict.kind !== "unfinished" || !beliefs.limitFieldSwitch?.isOpen) return verdict;
   // Half an answer can be continued. Half a call, left as text, has to start again with room for all of it.
   const isHalfAnswer = verdict.keep && !opensCall(contentText(result.message.content, ""), toolNames(sent.request));

@@ -12,18 +12,13 @@ import {
   START_ENTRY,
   savedSetup,
 } from "../shapes/saved.ts";
-import type { AgentMessage, Context } from "../shapes/types.ts";
+import type { AgentMessage } from "../shapes/types.ts";
 import type { TurnParts } from "./parts.ts";
-import type { MeasuredRequest } from "./transform/measure.ts";
-
-type Preamble = Pick<Context, "systemPrompt" | "tools">;
+import { type MeasuredRequest, type Preamble, schemasOf } from "./transform/measure.ts";
 
 const AN_IMAGE: AgentMessage = { role: "user", content: [{ type: "image", data: "", mimeType: "" }], timestamp: 0 };
 
 const contentOf = (message: AgentMessage | undefined): string => JSON.stringify({ ...message, timestamp: 0 });
-
-export const schemasOf = ({ tools = [] }: Preamble): NonNullable<Context["tools"]> =>
-  tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
 
 /** `counted` has the original in place of each clone that the hooks left alone. */
 const wasChangedByHooks = ({ items, counted }: MeasuredRequest): boolean =>

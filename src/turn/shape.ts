@@ -56,8 +56,7 @@ export function shapeModel(model: Model<Api>, rules: Partial<ServerRules>): Mode
 function shapeContext(context: Context, rules: Partial<ServerRules>): Context {
   const { callIds, itemIds, mostImages, roleOrder, plainSchemas, omittedTools } = rules;
   let { messages, tools } = context;
-  if (callIds || itemIds)
-    messages = withNewIds(messages, { renumber: Boolean(callIds), dropItemIds: Boolean(itemIds) });
+  if (callIds || itemIds) messages = withNewIds(messages, rules);
   if (mostImages) messages = withNewestImages(messages, mostImages);
   if (roleOrder) messages = withPromptsJoined(messages);
   if (tools && (plainSchemas || omittedTools)) tools = shapeTools(tools, rules);

@@ -1,21 +1,13 @@
 /** A provider's messages under a server's rules on ids and images. Doing one of these twice changes nothing more. */
 
 import { mapParts } from "../context/parts.ts";
+import type { ServerRules } from "../shapes/beliefs.ts";
 import type { AgentMessage, AssistantMessage, Message } from "../shapes/types.ts";
+import { Memo } from "../util/memo.ts";
 
 const OLD_IMAGE_NOTE = "[image left out: the server takes only the newest ones]";
 
-/** The latest form of each message, so that an unchanged one stays the same object, for the byte cache. */
-type Forms = WeakMap<Message, { key: string; form: Message }>;
-const [withIdForms, withImageForms]: [Forms, Forms] = [new WeakMap(), new WeakMap()];
-
-function formOf(forms: Forms, message: Message, key: string, make: () => Message): Message {
-  const known = forms.get(message);
-  if (known?.key === key) return known.form;
-  const form = make();
-  forms.set(message, { key, form });
-  return form;
-}
+const [withIdForms, withImageForms] = [new Memo<Message>(), new Memo<Message>()];
 
 /** The Responses API's ids are a call's and its item's, joined by this. */
 const ITEM_MARK = "|";
@@ -23,13 +15,11 @@ const ITEM_MARK = "|";
 /** Nine letters and digits, which is all that Mistral takes. */
 const numberedId = (ordinal: number): string => `call${ordinal.toString(36).padStart(5, "0")}`;
 
-export interface IdRules {
-  renumber: boolean;
-  dropItemIds: boolean;
-}
-
 /** Each result follows its call to the new id, also where several calls had the same one. */
-export function withNewIds(messages: Message[], { renumber, dropItemIds }: IdRules): Message[] {
+export function withNewIds(
+  messages: Message[],
+  { callIds: renumber, itemIds: dropItemIds }: Partial<ServerRules>,
+): Message[] {
   const itemIds = new Set<string>();
   let unanswered: { from: string; to: string }[] = [];
   let ordinal = 0;
@@ -42,17 +32,15 @@ export function withNewIds(messages: Message[], { renumber, dropItemIds }: IdRul
   }
 
   function reply(message: AssistantMessage): Message {
-    const isOrphan = dropItemIds && !message.content.some(({ type }) => type === "thinking");
+    const isOrphan = Boolean(dropItemIds) && !message.content.some(({ type }) => type === "thinking");
     const calls = message.content.filter((block) => block.type === "toolCall");
     unanswered = calls.map(({ id }) => ({ from: id, to: newId(id, isOrphan) }));
     const ids = unanswered.map(({ to }) => to);
-    return formOf(withIdForms, message, `${isOrphan} ${ids}`, () => ({
-      ...message,
-      content: message.content.map((block) => {
-        if (block.type === "toolCall") return { ...block, id: ids[calls.indexOf(block)] as string };
-        return block.type === "text" && isOrphan ? { ...block, textSignature: undefined } : block;
-      }),
-    }));
+    const renamed = (block: AssistantMessage["content"][number]): typeof block => {
+      if (block.type === "toolCall") return { ...block, id: ids[calls.indexOf(block)] as string };
+      return block.type === "text" && isOrphan ? { ...block, textSignature: undefined } : block;
+    };
+    return withIdForms.of([isOrphan, ...ids], () => ({ ...message, content: message.content.map(renamed) }), message);
   }
 
   return messages.map((message) => {
@@ -60,7 +48,7 @@ export function withNewIds(messages: Message[], { renumber, dropItemIds }: IdRul
     if (message.role !== "toolResult") return message;
     const at = unanswered.findIndex(({ from }) => from === message.toolCallId);
     const toolCallId = at < 0 ? undefined : unanswered.splice(at, 1)[0]?.to;
-    return toolCallId ? formOf(withIdForms, message, toolCallId, () => ({ ...message, toolCallId })) : message;
+    return toolCallId ? withIdForms.of([toolCallId], () => ({ ...message, toolCallId }), message) : message;
   });
 }
 
@@ -80,6 +68,6 @@ export function withNewestImages(messages: Message[], most: number): Message[] {
     excess -= dropping;
     const withNotes = (): Message =>
       mapParts(message, ({ kind }) => (kind === "images" && dropping-- > 0 ? OLD_IMAGE_NOTE : undefined)) as Message;
-    return formOf(withImageForms, message, String(dropping), withNotes);
+    return withImageForms.of([dropping], withNotes, message);
   });
 }

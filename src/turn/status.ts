@@ -23,7 +23,7 @@ export class ContextStatus {
     const percent = Number(((100 * tokens) / sent.measured.state.beliefs.window.working.value).toFixed(1));
     this.latest = sent;
     this.usage = { tokens, percent, reported: reported > 0 };
-    this.port.emit(this.event());
+    this.report();
   }
 
   /** After a cut, the latest answer no longer says how large the context is. */
@@ -32,15 +32,11 @@ export class ContextStatus {
   }
 
   report(): void {
-    this.port.emit(this.event());
-  }
-
-  private event(): ContextStatusEvent {
     const { latest, port, slot } = this;
     const { beliefs, budget } = latest?.measured.state ?? this.models.of(port.setup.model);
     const { ceiling } = budget(latest?.measured.floor ?? 0);
     const window = beliefs.window.working;
-    return {
+    port.emit({
       type: "context_status",
       sessionId: port.history.id,
       usage: this.usage,
@@ -51,6 +47,6 @@ export class ContextStatus {
       loweredMaxTokens: latest && latest.maxTokens < beliefs.replyLimit ? latest.maxTokens : null,
       priceKnown: this.isFree || beliefs.priceIsKnown,
       ...slot.status,
-    };
+    });
   }
 }

@@ -179,6 +179,14 @@ test.each([
   expect(box.server.requests).toHaveLength(requests);
 });
 
+test("a server that refuses even a small task is the one whose window is to be raised", async () => {
+  const refusal = { status: 400, body: { error: { message: "Your input exceeds the context window of this model." } } };
+  const run = await (await scenario({ script: () => refusal, model: { contextWindow: 128_000 } })).run();
+
+  expect(run.settled).toMatchObject({ outcome: "failed", reason: "context_overflow" });
+  expect(run.lastError).toMatch(/refuses even about \d+ tokens as too many.*give the server at \S+ a larger window/);
+});
+
 test("a task that takes most of the window still runs", async () => {
   const task = sample("prose", 30_000);
   const box = await reading({ turns: 15, window: 8192, model: { contextWindow: 8192 } });

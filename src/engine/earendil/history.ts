@@ -13,14 +13,13 @@ import {
 import type { ContextEditEntry, SessionEntry as OwnEntry } from "@earendil-works/pi-coding-agent";
 import { projectContextEntry } from "earendil-dist/core/session-manager.js";
 import type { Context, SessionEntry } from "../../shapes/types.ts";
-import { sharedLength } from "../../util/prefix.ts";
 
 type AnyMessage = { role: string };
 
 /** The prompt and the tools that hold after all of a history's system messages. */
 export type Preamble = Required<Pick<Context, "systemPrompt" | "tools">>;
 
-const isSystem = (message: AnyMessage | undefined): message is SystemMessage => message?.role === "system";
+export const isSystem = (message: AnyMessage | undefined): message is SystemMessage => message?.role === "system";
 
 export const openingOf = (messages: AnyMessage[]): SystemMessage | undefined =>
   isSystem(messages[0]) ? messages[0] : undefined;
@@ -36,39 +35,25 @@ const withNote = (opening: SystemMessage | undefined, note: string): SystemMessa
 /** By a preamble's own list of tools, so that a request which was changed above the port is told from one that was not. */
 const origins = new WeakMap<object, { systemPrompt: string; opening: SystemMessage | undefined }>();
 
-export class Preambles {
-  private latest: { sources: SystemMessage[]; note: string | undefined; preamble: Preamble } | undefined;
-
-  /** The same object for as long as the system messages are the same ones. */
-  of(messages: AnyMessage[], note?: string): Preamble {
-    const sources = messages.filter(isSystem);
-    const { latest } = this;
-    const isKnown =
-      latest?.sources.length === sources.length && sharedLength(latest.sources, sources) === sources.length;
-    if (isKnown && latest.note === note) return latest.preamble;
-
-    const opening = note ? withNote(openingOf(messages), note) : openingOf(messages);
-    const current = getCurrentSystemMessage([
-      ...(opening ? [opening] : []),
-      ...withoutOpening(messages).filter(isSystem),
-    ]);
-    const preamble = {
-      systemPrompt: current ? getSystemMessageText(current) : "",
-      tools: [...(current?.toolsAdded ?? [])],
-    };
-    origins.set(preamble.tools, { systemPrompt: preamble.systemPrompt, opening });
-    this.latest = { sources, note, preamble };
-    return preamble;
-  }
+/** `note` ends the system prompt. */
+export function preambleOf(messages: AnyMessage[], note?: string): Preamble {
+  const opening = note ? withNote(openingOf(messages), note) : openingOf(messages);
+  const current = getCurrentSystemMessage([
+    ...(opening ? [opening] : []),
+    ...withoutOpening(messages).filter(isSystem),
+  ]);
+  const [systemPrompt, tools] = [current ? getSystemMessageText(current) : "", [...(current?.toolsAdded ?? [])]];
+  origins.set(tools, { systemPrompt, opening });
+  return { systemPrompt, tools };
 }
 
 export const toPortContext = ({ messages }: TranscriptContext): Context => ({
-  ...new Preambles().of(messages),
+  ...preambleOf(messages),
   messages: withoutOpening(messages),
 });
 
 export function toTranscript(context: Context): TranscriptContext {
-  const messages = context.messages;
+  const { messages } = context;
   const origin = context.tools && origins.get(context.tools);
   if (!origin || origin.systemPrompt !== context.systemPrompt) {
     return normalizeContext({ ...context, messages: messages.filter((message) => !isSystem(message)) });

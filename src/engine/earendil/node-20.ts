@@ -1,5 +1,6 @@
 /** This pi asks for Node 22. These are all that it uses of it, besides what node-20.patch replaces. */
 import { isBuiltin } from "node:module";
+import { groupBy } from "../../util/groups.ts";
 
 function provide(owner: object, name: string, value: unknown): void {
   if (!(name in owner)) Object.defineProperty(owner, name, { value, writable: true, configurable: true });
@@ -14,10 +15,6 @@ provide(Promise, "withResolvers", () => {
 });
 
 provide(Map, "groupBy", <Item, Key>(items: Iterable<Item>, keyOf: (item: Item, index: number) => Key) => {
-  const groups = new Map<Key, Item[]>();
-  for (const [index, item] of [...items].entries()) {
-    const key = keyOf(item, index);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
+  let index = 0;
+  return groupBy([...items], (item) => keyOf(item, index++));
 });

@@ -1,4 +1,5 @@
 /** This pi awaits each event in order, and builds every request from the session's log. */
+
 import type { StreamFn } from "@earendil-works/pi-agent-core";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import { generateSummary } from "earendil-dist/core/compaction/compaction.js";
@@ -6,6 +7,7 @@ import * as compaction from "earendil-dist/core/compaction/utils.js";
 import { toJsonEvent } from "earendil-dist/modes/json-event.js";
 import type { RunEvent } from "../../shapes/events.ts";
 import type { AgentMessage, Api, Model, SessionEntry } from "../../shapes/types.ts";
+import { Memo } from "../../util/memo.ts";
 import { sharedLength } from "../../util/prefix.ts";
 import { jobForPi } from "../loop/compaction.ts";
 import { adaptBuiltins, installForExtensions, installInLoop } from "../loop/install.ts";
@@ -14,7 +16,15 @@ import { type Complete, SessionPort } from "../loop/session-port.ts";
 import type { PortSetup } from "../pi.ts";
 import type { CompactionJob, Hooks, RequestSetup, SummaryOrder } from "../port.ts";
 import type { AttemptSetup } from "../requests/attempt.ts";
-import { editedEntries, openingOf, type Preamble, Preambles, toPortContext, withoutOpening } from "./history.ts";
+import {
+  editedEntries,
+  isSystem,
+  openingOf,
+  type Preamble,
+  preambleOf,
+  toPortContext,
+  withoutOpening,
+} from "./history.ts";
 import { throughPi } from "./stream.ts";
 
 /**
@@ -48,12 +58,12 @@ export class EarendilPort extends SessionPort<AgentSession> {
   );
   /** pi's own transform: the extensions' hooks, then the tools that they hide and a prompt that they force. */
   private readonly transform = this.session.agent.transformContext;
-  private readonly preambles = new Preambles();
+  private readonly preambles = new Memo<Preamble>();
   /** What the hooks made of the preamble for the request that is under way. */
   private hooked: Preamble | undefined;
   /** The model of the request that is under way. For a virtual model, it is the one that pi routed it to. */
   private routed: Model<Api> | undefined;
-  private projected: { leaf: string | null; messages: AgentMessage[] } | undefined;
+  private readonly projected = new Memo<AgentMessage[]>();
 
   constructor(setup: PortSetup<AgentSession>) {
     super(setup);
@@ -95,18 +105,19 @@ export class EarendilPort extends SessionPort<AgentSession> {
 
   get setup(): RequestSetup {
     const { isStreaming, model } = this.session.agent.state;
-    const preamble = (isStreaming && this.hooked) || this.preambles.of(this.projection(), this.hooks?.systemNote());
+    const preamble = (isStreaming && this.hooked) || this.preambleIn(this.projection());
     return { ...preamble, model: (isStreaming && this.routed) || model };
+  }
+
+  private preambleIn(messages: AgentMessage[]): Preamble {
+    const note = this.hooks?.systemNote();
+    return this.preambles.of([note, ...messages.filter(isSystem)], () => preambleOf(messages, note));
   }
 
   /** Entries are only ever added, so the newest one names the whole branch. */
   private projection(): AgentMessage[] {
     const { sessionManager } = this.session;
-    const leaf = sessionManager.getLeafId();
-    if (this.projected?.leaf !== leaf) {
-      this.projected = { leaf, messages: sessionManager.buildSessionProjection().messages };
-    }
-    return this.projected.messages;
+    return this.projected.of([sessionManager.getLeafId()], () => sessionManager.buildSessionProjection().messages);
   }
 
   protected messages(): AgentMessage[] {
@@ -118,7 +129,7 @@ export class EarendilPort extends SessionPort<AgentSession> {
   }
 
   protected override savedPreamble(): Preamble {
-    return new Preambles().of(this.projection());
+    return preambleOf(this.projection());
   }
 
   loopEnded(): Promise<void> {
@@ -129,7 +140,7 @@ export class EarendilPort extends SessionPort<AgentSession> {
     const opening = openingOf(this.projection());
     const given = opening ? [opening, ...messages] : messages;
     const whole = (await this.transform?.(given)) ?? given;
-    this.hooked = this.preambles.of(whole, this.hooks.systemNote());
+    this.hooked = this.preambleIn(whole);
     const rest = withoutOpening(whole);
     return rest.length === messages.length && sharedLength(rest, messages) === rest.length ? messages : rest;
   }

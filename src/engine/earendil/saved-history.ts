@@ -3,12 +3,12 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { convertToLlm } from "earendil-dist/core/messages.js";
 import { buildSessionProjection } from "earendil-dist/core/session-manager.js";
 import type { HistoryReader } from "../sessions/saved-history.ts";
-import { editedEntries, Preambles, toTranscript, withoutOpening } from "./history.ts";
+import { editedEntries, preambleOf, toTranscript, withoutOpening } from "./history.ts";
 
 export const reader: HistoryReader = {
   read(branch: SessionEntry[]) {
     const { messages } = buildSessionProjection(branch);
-    const preamble = messages.some(({ role }) => role === "system") ? new Preambles().of(messages) : undefined;
+    const preamble = messages.some(({ role }) => role === "system") ? preambleOf(messages) : undefined;
     return { messages: withoutOpening(messages), entries: editedEntries(branch), preamble };
   },
   toLlm: convertToLlm,

@@ -1,7 +1,8 @@
 /** pi passes over a package that it cannot find or install, and the run would then measure another agent. */
 import { messageOf } from "../../util/errors.ts";
 
-const OFFLINE = "it is not installed in that version, and the run is offline";
+const OFFLINE =
+  "it is not installed in that version, and the run is offline; install it first, or run without --offline";
 
 const problems = new WeakMap<object, string>();
 

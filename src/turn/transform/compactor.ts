@@ -2,23 +2,25 @@
 
 import type { Options } from "../../config/options.ts";
 import { digest, shortRecord } from "../../context/digest.ts";
-import type { Item } from "../../context/plan.ts";
+import type { Compact, Item } from "../../context/plan.ts";
 import { quotable } from "../../context/repairs.ts";
 import { CUT_NOTE, withTask } from "../../context/summary-text.ts";
-import { sumOf } from "../../context/token-estimator.ts";
-import type { EnginePort } from "../../engine/port.ts";
-import { CANCELLED, type Compaction, type CompactionJob, type Summary } from "../../engine/port.ts";
+import { CANCELLED, type Compaction, type CompactionJob, type EnginePort, type Summary } from "../../engine/port.ts";
 import { warn } from "../../output/streams.ts";
-import type { FileLists } from "../../shapes/types.ts";
+import type { CompactionReason, FileLists } from "../../shapes/types.ts";
 import { unlessAborted, within } from "../../util/async.ts";
+import { sumOf } from "../../util/groups.ts";
 import type { CompactionSlot } from "./compaction-slot.ts";
-import type { CompactionOrder } from "./cuts.ts";
+import type { MeasuredRequest } from "./measure.ts";
 import { Summariser, type SummaryOutcome } from "./summariser.ts";
 
-/** The part of the history that goes: the previous summary, and the items since. */
-interface Replaced {
-  previousSummary: string | undefined;
-  items: Item[];
+export interface CompactionOrder {
+  reason: CompactionReason;
+  request: MeasuredRequest;
+  cut: Compact;
+  instructions?: string;
+  /** Goes straight to the digest, past any extension's veto. */
+  lastResort?: boolean;
 }
 
 /** A digest lists things, and a longer list tells the model little more. */
@@ -30,7 +32,8 @@ const RECORD_SHARE = 1 / 3;
 /** A cancelled compaction ends at once, unless an extension's handler hangs in it. */
 const CANCEL_WAIT_MS = 100;
 
-function replacedBy({ request, cut }: CompactionOrder): Replaced {
+/** The part of the history that goes: the previous summary, and the items since. */
+function replacedBy({ request, cut }: CompactionOrder): { previousSummary: string | undefined; items: Item[] } {
   const old = request.items.slice(0, cut.keepFrom);
   const summaryAt = old.findIndex(({ source }) => source.role === "compactionSummary");
   const previous = old[summaryAt]?.shown;
@@ -62,8 +65,7 @@ export class Compactor {
 
   private jobFor(order: CompactionOrder): CompactionJob {
     const { reason, request, cut, instructions } = order;
-    const replaced = replacedBy(order);
-    const { previousSummary, items } = replaced;
+    const { previousSummary, items } = replacedBy(order);
     return {
       reason,
       instructions,
@@ -73,16 +75,13 @@ export class Compactor {
       messagesToSummarize: items.map(({ source }) => source),
       previousSummary,
       firstKept: request.items[cut.keepFrom]?.source,
-      summarise: (files, signal) => this.summaryOrDigest(order, replaced, files, signal),
+      summarise: (files, signal) => this.summaryOrDigest(order, files, signal),
     };
   }
 
-  private async summaryOrDigest(
-    { reason, request, cut, instructions, lastResort }: CompactionOrder,
-    { items, previousSummary }: Replaced,
-    files: FileLists,
-    signal: AbortSignal,
-  ): Promise<Summary> {
+  private async summaryOrDigest(order: CompactionOrder, files: FileLists, signal: AbortSignal): Promise<Summary> {
+    const { reason, request, cut, instructions, lastResort } = order;
+    const { previousSummary, items } = replacedBy(order);
     const { ofText, ofMessage } = request.state.estimator;
     const old = request.items.slice(0, cut.keepFrom);
     const replacedTokens = sumOf(old, ({ status, shown }) => (status === "task" ? 0 : ofMessage(shown)));
@@ -106,7 +105,8 @@ export class Compactor {
         });
     const problem = error && !signal.aborted && this.slot.noteError(error);
     // After a refusal the run ends, and says why.
-    if (problem && !request.state.refusal) warn(`${problem}; using a digest`);
+    if (problem && !request.state.refusal)
+      warn(`${problem}; using a digest, a plain list of the files and calls so far`);
     if (isCut) warn(`${this.slot.noteError("the summary was cut off")}; it is marked as such, and backed by a digest`);
 
     const digestTokens = Math.max(SHORTEST_DIGEST, Math.min(cut.summaryRoom, replacedTokens / 2, LONGEST_DIGEST));

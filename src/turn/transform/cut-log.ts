@@ -72,10 +72,10 @@ export function redoCuts(
         latest.set(edit.id, keeps === "all" || (keeps === "clips" && edit.clipped) ? edit : undefined);
     } else if (change.kind === "carried") {
       if (at > compactedAt) history.redo({ kind: "carried", positions: [...change.positions] }, messages);
-    } else if (change.kind === "thinking-again") history.redo(change, messages);
+    } else if (change.kind === "thinking-again") history.redo(change);
     else {
       const marked = change.ids.flatMap((id) => sources.get(id) ?? []);
-      if ((model ?? change.model) === change.model) history.redo({ kind: change.kind, sources: marked }, messages);
+      if ((model ?? change.model) === change.model) history.redo({ kind: change.kind, sources: marked });
       else leftOut ||= marked.length > 0;
     }
   }
@@ -156,7 +156,7 @@ export class CutLog {
         : restoreEdit(source, edit, (path, part) => this.files.locate(source, part) ?? path);
       if (restored) (isIntact ? intact : moved).push(restored);
     }
-    this.history.redo({ kind: "edits", edits: intact }, this.port.history.messages);
+    this.history.redo({ kind: "edits", edits: intact });
     if (moved.length === 0) return true;
     this.files.store(moved);
     this.history.apply(moved);

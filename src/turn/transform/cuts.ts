@@ -3,34 +3,16 @@
 import type { Options } from "../../config/options.ts";
 import type { CutHistory } from "../../context/cut-history.ts";
 import { type Edit, Elider } from "../../context/elide.ts";
-import {
-  type Compact,
-  planCut,
-  planLastResort,
-  planRequestedCompaction,
-  type Situation,
-  type Trim,
-} from "../../context/plan.ts";
+import { planCut, planLastResort, planRequestedCompaction, type Situation, type Trim } from "../../context/plan.ts";
 import { listRemoved } from "../../context/saved-edits.ts";
-import { sumOf } from "../../context/token-estimator.ts";
 import type { Compaction, EnginePort } from "../../engine/port.ts";
 import { type Elided, PRUNE_ENTRY } from "../../shapes/events.ts";
-import type { CompactionReason } from "../../shapes/types.ts";
+import { sumOf } from "../../util/groups.ts";
 import type { ModelState } from "../model-state.ts";
+import type { CompactionOrder, Compactor } from "./compactor.ts";
 import { CutLog } from "./cut-log.ts";
 import { ElidedFiles } from "./elided-files.ts";
-import type { MeasuredRequest } from "./measure.ts";
-
-export interface CompactionOrder {
-  reason: CompactionReason;
-  request: MeasuredRequest;
-  cut: Compact;
-  instructions?: string;
-  /** Goes straight to the digest, past any extension's veto. */
-  lastResort?: boolean;
-}
-
-type Measure = () => Promise<MeasuredRequest>;
+import type { MeasuredRequest, RequestMeasurer } from "./measure.ts";
 
 /** Where the server says that a request is too large and our count disagrees, the history is cut to this share. */
 const FORCED_SHARE = 0.6;
@@ -58,21 +40,22 @@ export class Cuts {
     private readonly port: EnginePort,
     private readonly options: Options,
     private readonly history: CutHistory,
-    private readonly compactor: { run(order: CompactionOrder): Promise<Compaction | Error> },
+    private readonly measurer: RequestMeasurer,
+    private readonly compactor: Compactor,
   ) {
     this.log = new CutLog(port, history, this.files);
   }
 
-  /** Before a session's first request, makes its earlier cuts again. True where its saved usage no longer holds. */
-  resume(state: ModelState): boolean {
+  /** Before a session's first request, makes its earlier cuts again. Its saved usage counts if it still holds. */
+  resume(state: ModelState): void {
     const resumed = this.log.restore();
     if (resumed === "changed" && this.options.contextGuard) this.dropBoundThinking(state);
     this.continuesPrefix = resumed === "as-answered";
-    return resumed === "changed" || resumed === "cut-since";
+    if (this.continuesPrefix || resumed === "new") this.measurer.resume();
   }
 
   /** `refused` says that the server has turned down a request of this size, whatever we make of it. */
-  async makeFit(before: MeasuredRequest, refused: boolean, measure: Measure): Promise<MeasuredRequest> {
+  async makeFit(before: MeasuredRequest, refused: boolean): Promise<MeasuredRequest> {
     const { budget, state } = before;
     const compactsAtThreshold = this.options.autoCompact && this.port.config.compactsAtThreshold;
     const overflowing = refused || before.tokens > budget.hardLimit;
@@ -80,9 +63,8 @@ export class Cuts {
     const ceiling = ceilingFor(before);
     const mayPrune = this.options.compactAtTokens !== 0;
     const elider = this.eliderFor(before);
-    const situation = ({ items, overhead }: MeasuredRequest, mayCompact: boolean): Situation => ({
-      items,
-      overhead,
+    const situation = (of: MeasuredRequest, mayCompact: boolean): Situation => ({
+      ...of,
       ceiling,
       mayPrune,
       mayCompact,
@@ -95,26 +77,26 @@ export class Cuts {
       if (cut.reread > (request.tokens - cut.tokensAfter) * WASTEFUL_SHARE) return request;
     }
     if (cut?.rung === "compact") {
-      await this.compact(request, cut, { reason });
-      request = await measure();
+      await this.compact({ request, cut, reason });
+      request = await this.measurer.measureRequest();
       cut = request.tokens > ceiling ? planCut(situation(request, false), elider) : undefined;
     }
-    if (cut && cut.rung !== "compact") request = await this.trim(request, cut, measure);
+    if (cut && cut.rung !== "compact") request = await this.trim(request, cut);
 
     const stuck = request.tokens > budget.hardLimit || (refused && request.tokens >= before.tokens);
     if (stuck && request.items.some(({ status }) => status !== "task")) {
       const everything = planLastResort(situation(request, true), elider);
-      await this.compact(request, everything, { reason: "overflow", lastResort: true });
-      request = await measure();
+      await this.compact({ request, cut: everything, reason: "overflow", lastResort: true });
+      request = await this.measurer.measureRequest();
     }
     return request;
   }
 
-  compactOnRequest(request: MeasuredRequest, instructions: string | undefined): Promise<Compaction | Error> {
-    const { items, overhead, budget } = request;
-    const situation = { items, overhead, ceiling: budget.ceiling, mayPrune: false, mayCompact: true };
+  compactOnRequest(instructions: string | undefined): Promise<Compaction | Error> {
+    const request = this.measurer.measureHistory();
+    const situation = { ...request, ceiling: request.budget.ceiling, mayPrune: false, mayCompact: true };
     const cut = planRequestedCompaction(situation, this.eliderFor(request));
-    return this.compact(request, cut, { reason: "manual", instructions });
+    return this.compact({ request, cut, reason: "manual", instructions });
   }
 
   private eliderFor({ state }: MeasuredRequest): Elider {
@@ -126,26 +108,18 @@ export class Cuts {
     return beliefs.bindsThinking ? this.history.dropThinking(this.port.history.messages) : 0;
   }
 
-  private async compact(
-    request: MeasuredRequest,
-    cut: Compact,
-    how: Omit<CompactionOrder, "request" | "cut">,
-  ): Promise<Compaction | Error> {
-    const outcome = await this.compactor.run({ ...how, request, cut });
-    if (!(outcome instanceof Error)) this.dropBoundThinking(request.state);
+  private async compact(order: CompactionOrder): Promise<Compaction | Error> {
+    const outcome = await this.compactor.run(order);
+    if (!(outcome instanceof Error)) this.dropBoundThinking(order.request.state);
     return outcome;
   }
 
   /** Also for edits that a remedy made, such as a note in place of a result that the server refuses. */
-  async trim(
-    before: MeasuredRequest,
-    { rung, edits }: Pick<Trim, "rung" | "edits">,
-    measure: Measure,
-  ): Promise<MeasuredRequest> {
+  async trim(before: MeasuredRequest, { rung, edits }: Pick<Trim, "rung" | "edits">): Promise<MeasuredRequest> {
     this.files.store(edits);
     this.history.apply(edits);
     const elided = countElided(edits, this.dropBoundThinking(before.state));
-    const after = await measure();
+    const after = await this.measurer.measureRequest();
     const { window, ceiling } = before.budget;
     const ratio = Number(((4 * before.tokens) / before.state.estimator.chars(before.counted)).toFixed(2));
     const data = { rung, tokensBefore: before.tokens, tokensAfter: after.tokens, elided, ratio, window, ceiling };

@@ -42,7 +42,7 @@ export class ElidedFiles {
         }
       }
     } catch (error) {
-      warn(`elided text could not be saved, and is only in the session: ${messageOf(error)}`);
+      warn(`the model cannot reread pruned text, which could not be saved: ${messageOf(error)}; check TMPDIR`);
     }
   }
 }

@@ -1,31 +1,38 @@
 /** Measures what the next request would hold. */
+
 import { SMALLEST_REPLY } from "../../context/budget.ts";
 import type { CutHistory } from "../../context/cut-history.ts";
 import type { Item } from "../../context/plan.ts";
 import { promptsOf } from "../../context/session-prompts.ts";
-import { sumOf } from "../../context/token-estimator.ts";
 import type { EnginePort } from "../../engine/port.ts";
 import type { AgentMessage, Context } from "../../shapes/types.ts";
 import { promptTokensOf } from "../../shapes/usage.ts";
+import { sumOf } from "../../util/groups.ts";
+import { Memo } from "../../util/memo.ts";
 import type { Measures, ModelState, ModelStates } from "../model-state.ts";
 
 export interface MeasuredRequest extends Measures {
   state: ModelState;
 }
 
-type Preamble = Pick<Context, "systemPrompt" | "tools">;
+export type Preamble = Pick<Context, "systemPrompt" | "tools">;
 
 /** Prompts between the first and the current one may take this share of the ceiling after a compaction. */
 const EARLIER_PROMPTS_SHARE = 0.15;
 
+export const schemasOf = ({ tools = [] }: Preamble): NonNullable<Context["tools"]> =>
+  tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
+
 const contentKey = (message: AgentMessage): string => JSON.stringify({ ...message, timestamp: 0, details: 0 });
 
-export function cureForSmallWindow({ model, beliefs }: ModelState): string {
-  const { source, evidence } = beliefs.window.working;
-  if (source === "option" || source === "model") return `, by ${evidence}; raise it, or shorten the task`;
+function largerServerWindow({ model }: ModelState): string {
   const url = URL.canParse(model.baseUrl) ? ` at ${new URL(model.baseUrl).origin}` : "";
-  return `; shorten the task, or give the server${url} a larger one (llama.cpp: --ctx-size; Ollama: OLLAMA_CONTEXT_LENGTH; vLLM: --max-model-len)`;
+  return `; shorten the task, or give the server${url} a larger window (llama.cpp: --ctx-size; Ollama: OLLAMA_CONTEXT_LENGTH; vLLM: --max-model-len)`;
 }
+
+/** Whatever window was stated, it is the server's own that is too small. */
+export const whyRefusedAtAnySize = ({ state, tokens }: MeasuredRequest): string =>
+  `the task cannot fit: the server refuses even about ${tokens} tokens as too many${largerServerWindow(state)}`;
 
 /** Fails early only if the task is too large even at our lowest estimate. */
 export function whyTaskCannotFit({ state, floor, counted, items }: MeasuredRequest): string | undefined {
@@ -33,15 +40,19 @@ export function whyTaskCannotFit({ state, floor, counted, items }: MeasuredReque
   if (floor + SMALLEST_REPLY <= window) return undefined;
   const task = [...counted.slice(0, 1), ...items.flatMap(({ status, shown }) => (status === "task" ? shown : []))];
   if (floor - state.estimator.errorMargin(task, "high") + SMALLEST_REPLY <= window) return undefined;
+  const { source, evidence } = state.beliefs.window.working;
+  const isSet = source === "option" || source === "model";
+  const cure = isSet ? `, by ${evidence}; raise it, or shorten the task` : largerServerWindow(state);
   return (
     `the task cannot fit: with the system prompt and the tools it takes about ${Math.round(floor)} tokens, ` +
-    `and the model's context window is ${window}${cureForSmallWindow(state)}`
+    `and the model's context window is ${window}${cure}`
   );
 }
 
 export class RequestMeasurer {
   private lastOutgoing: AgentMessage[] = [];
-  private preamble: (Preamble & { text: string; message: AgentMessage }) | undefined;
+  private readonly preambleText = new Memo<string>();
+  private readonly preamble = new Memo<AgentMessage>();
 
   constructor(
     private readonly port: EnginePort,
@@ -53,13 +64,8 @@ export class RequestMeasurer {
   async measureRequest(): Promise<MeasuredRequest> {
     const items = this.items();
     const shown = items.map((item) => item.shown);
-    return this.measure(items, shown, await this.port.runContextHooks(shown));
-  }
-
-  measureHistory(): MeasuredRequest {
-    const items = this.items();
-    const shown = items.map((item) => item.shown);
-    return this.measure(items, shown, shown);
+    const outgoing = await this.port.runContextHooks(shown);
+    return this.measureHistory(items, outgoing, outgoing === shown ? shown : this.recognise(outgoing, shown));
   }
 
   /** Lets the estimator start from the last usage that a saved, uncut history holds. */
@@ -82,12 +88,13 @@ export class RequestMeasurer {
     );
   }
 
-  private measure(items: Item[], shown: AgentMessage[], outgoing: AgentMessage[]): MeasuredRequest {
+  /** `known` is `outgoing` as the estimator knows it. */
+  measureHistory(items = this.items(), outgoing = items.map(({ shown }) => shown), known = outgoing): MeasuredRequest {
     const { setup } = this.port;
     const state = this.models.of(setup.model);
     const { ofMessage } = state.estimator;
-    const known = outgoing === shown ? shown : this.recognise(outgoing, shown);
-    const addedByHooks = known === shown ? 0 : sumOf(known, ofMessage) - sumOf(shown, ofMessage);
+    const addedByHooks =
+      known === outgoing ? 0 : sumOf(known, ofMessage) - sumOf(items, ({ shown }) => ofMessage(shown));
     const preamble = this.asMessage(setup);
     const counted = [preamble, ...known];
     const overhead = ofMessage(preamble) + Math.max(0, addedByHooks);
@@ -105,15 +112,10 @@ export class RequestMeasurer {
 
   /** The same message for as long as the text is the same, so that the estimator keeps what it measured. */
   private asMessage({ systemPrompt, tools }: Preamble): AgentMessage {
-    const known = this.preamble;
-    if (known && known.systemPrompt === systemPrompt && known.tools === tools) return known.message;
-    const schemas = tools?.map(({ name, description, parameters }) => ({
-      type: "function",
-      function: { name, description, parameters },
-    }));
-    const text = `${systemPrompt}\n${JSON.stringify(schemas ?? [])}`;
-    const message: AgentMessage = known?.text === text ? known.message : { role: "user", content: text, timestamp: 0 };
-    this.preamble = { systemPrompt, tools, text, message };
-    return message;
+    const content = this.preambleText.of([systemPrompt, tools], () => {
+      const schemas = schemasOf({ tools }).map((schema) => ({ type: "function", function: schema }));
+      return `${systemPrompt}\n${JSON.stringify(schemas)}`;
+    });
+    return this.preamble.of([content], () => ({ role: "user", content, timestamp: 0 }));
   }
 }

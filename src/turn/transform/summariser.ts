@@ -34,16 +34,13 @@ export interface SummaryOutcome {
   usage?: Usage;
 }
 
-interface Judged {
+/** A reply, and the instruction that it answers. */
+interface Written {
   reply: AssistantMessage;
+  instruction: string;
   /** Undefined for a reply that is whole. */
   flaw: Unfinished | undefined;
   maxTokens: number;
-}
-
-/** A reply, and the instruction that it answers. */
-interface Written extends Judged {
-  instruction: string;
 }
 
 class TooLarge extends Error {}
@@ -124,11 +121,11 @@ export class Summariser {
       PROMPT_TOKENS + Math.min(job.request.state.estimator.ofText(conversation), roomBeside(firstLimit(job), job));
     if (live.cost > ownRequestCost - LEAST_SAVING) return undefined;
     try {
-      const judged = await this.complete(job, usage, live.request);
-      const { reply } = judged;
+      const written = await this.complete(job, usage, live.request, live.instruction);
+      const { reply } = written;
       this.heedsInstruction =
         !callsIn(reply).length && !endsInCall(contentText(reply.content), toolNames(live.request));
-      if (this.heedsInstruction) return { ...judged, instruction: live.instruction };
+      if (this.heedsInstruction) return written;
       warn("the model called a tool when it was asked for a summary; asking again without tools");
     } catch (error) {
       if (!(error instanceof TooLarge)) throw error;
@@ -168,7 +165,7 @@ export class Summariser {
     const instruction = prompt.split(/<\/(?:conversation|previous-summary)>/).at(-1) as string;
     const shaped = shapeRequest(request, job.request.state.beliefs.ruleValues).options;
     const endsOnRepetition = this.options.maxNudges > 0;
-    return { ...(await this.complete(job, usage, { ...request, options: shaped, endsOnRepetition })), instruction };
+    return this.complete(job, usage, { ...request, options: shaped, endsOnRepetition }, instruction);
   }
 
   /** Retries once at most, and soon: a digest now is better than a summary in ten minutes. */
@@ -177,7 +174,7 @@ export class Summariser {
     return { ...policy, maxRetries: Math.min(1, policy.maxRetries), maxAskedDelayMs: 0 };
   }
 
-  private async complete(job: SummaryJob, usage: Usage, request: ModelRequest): Promise<Judged> {
+  private async complete(job: SummaryJob, usage: Usage, request: ModelRequest, instruction: string): Promise<Written> {
     const { state } = job.request;
     const { maxTokens = request.model.maxTokens } = request.options;
     const retries = new Retries(() => this.retryPolicy(), this.port.emit, job.signal);
@@ -202,7 +199,7 @@ export class Summariser {
       retries.end(isWritten ? undefined : error);
       const flaw = verdict.kind === "unfinished" ? verdict : undefined;
       if (verdict.kind === "whole") saveSummary(this.port, request.context, result.message);
-      if (isWritten) return { reply: result.message, flaw, maxTokens };
+      if (isWritten) return { reply: result.message, instruction, flaw, maxTokens };
       throw verdict.kind === "overflow" ? new TooLarge(error) : new Error(error);
     }
   }

@@ -19,7 +19,7 @@ export type Demand =
   /** The server refuses what these edits replace. */
   | { kind: "edits"; edits: Edit[] };
 
-interface TransformParts {
+export interface TransformParts {
   port: EnginePort;
   options: Options;
   models: ModelStates;
@@ -42,10 +42,10 @@ export class ContextTransform {
 
   /** For an extension or the model, between turns. */
   compactIfAsked(): Promise<void> {
-    const { slot, status, cuts, measurer } = this.parts;
+    const { slot, status, cuts } = this.parts;
     return slot.serve((instructions) => {
       status.forgetUsage();
-      return cuts.compactOnRequest(measurer.measureHistory(), instructions);
+      return cuts.compactOnRequest(instructions);
     });
   }
 
@@ -53,21 +53,20 @@ export class ContextTransform {
   async apply(demand = this.demandForNextTurn): Promise<MeasuredRequest> {
     const { port, options, models, measurer, cuts, status } = this.parts;
     const state = models.of(port.setup.model);
-    const measure = (): Promise<MeasuredRequest> => measurer.measureRequest();
     this.demandForNextTurn = undefined;
     await Promise.all([this.compactIfAsked(), state.prober?.askIfDue(() => measurer.measureHistory().tokens)]);
-    if (!this.hasResumed && !cuts.resume(state)) measurer.resume();
+    if (!this.hasResumed) cuts.resume(state);
     this.hasResumed = true;
 
-    let request = await measure();
-    if (demand?.kind === "edits") request = await cuts.trim(request, { rung: "clip", edits: demand.edits }, measure);
+    let request = await measurer.measureRequest();
+    if (demand?.kind === "edits") request = await cuts.trim(request, { rung: "clip", edits: demand.edits });
     if (demand?.kind === "reply-room") {
       request = { ...request, budget: withRoomFor(state.beliefs.replyLimit, request.budget, request.floor) };
     }
     const refused = demand?.kind === "smaller";
     if (options.contextGuard && (refused || request.tokens > request.budget.ceiling) && !whyTaskCannotFit(request)) {
       status.forgetUsage();
-      request = await cuts.makeFit(request, refused, measure);
+      request = await cuts.makeFit(request, refused);
     }
     return request;
   }

@@ -1,19 +1,16 @@
 /** pi derives the history from the session's log several times a turn. Here it does so once for each entry. */
+
 import type { SessionEntry, SessionManager } from "@earendil-works/pi-coding-agent";
+import { Memo } from "../../../util/memo.ts";
 
 type Projection = ReturnType<SessionManager["buildSessionProjection"]>;
 
-const projections = new WeakMap<object, { edit: object | undefined; redacted: unknown; messages: unknown[] }>();
+const projections = new Memo<unknown[]>();
 
 /** pi makes summaries, notes and edited messages anew for each request. Our cuts and caches know them by identity. */
 export function projectOnce(entry: object, edit: object | undefined, project: () => unknown[]): unknown[] {
-  const known = projections.get(entry);
   // Restoring an entry's keys changes it in place.
-  const redacted = Reflect.get(entry, "redacted");
-  if (known && known.edit === edit && known.redacted === redacted) return known.messages;
-  const messages = project();
-  projections.set(entry, { edit, redacted, messages });
-  return messages;
+  return projections.of([edit, Reflect.get(entry, "redacted")], project, entry);
 }
 
 /** These add to the history, and change nothing before them. */

@@ -1,4 +1,0 @@
-import { currentScope } from "../../../transport/scope.ts";
-
-/** In an attempt of ours, a stream that ends without a finish reason is the runner's to judge. */
-export const isJudgedByRunner = (): boolean => currentScope()?.takesEncodedBody === true;
