@@ -6,7 +6,7 @@ import { clipText } from "../../context/elide.ts";
 import { hasSubstance, lengthLimit, ownPartOf, shortened } from "../../context/summary-text.ts";
 import type { EnginePort } from "../../engine/port.ts";
 import { warn } from "../../output/streams.ts";
-import { isPolicyRefusal } from "../../server/failure.ts";
+import { giveUp, isPolicyRefusal } from "../../server/failure.ts";
 import { Retries } from "../../server/retries.ts";
 import type { ModelRequest, RetryPolicy } from "../../shapes/attempt.ts";
 import { contentText } from "../../shapes/content.ts";
@@ -195,7 +195,7 @@ export class Summariser {
       }
       const isWritten = verdict.kind === "whole" || (verdict.kind === "unfinished" && !hasFailed(result.message));
       const error = "message" in verdict ? `the summary failed: ${verdict.message}` : "the summary was cancelled";
-      if (isPolicyRefusal(verdict)) state.refusal = error;
+      if (isPolicyRefusal(verdict)) state.refusal = giveUp({ ...verdict, message: error }).cause;
       retries.end(isWritten ? undefined : error);
       const flaw = verdict.kind === "unfinished" ? verdict : undefined;
       if (verdict.kind === "whole") saveSummary(this.port, request.context, result.message);
