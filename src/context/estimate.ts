@@ -3,7 +3,6 @@
  * to Qwen3's; the estimator corrects each kind separately from what the server reports.
  */
 import type { AgentMessage } from "../shapes/types.ts";
-import { sumOf } from "../util/groups.ts";
 
 /** Kinds of content whose cost differs between tokenizers, or between servers. */
 export const KINDS = ["words", "digits", "noise", "foreign", "thinking", "images"] as const;
@@ -149,5 +148,3 @@ export function weightOf(message: AgentMessage): Weight {
   weights.set(message, weight);
   return weight;
 }
-
-export { sumOf };

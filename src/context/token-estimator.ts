@@ -3,8 +3,6 @@ import { sumOf } from "../util/groups.ts";
 import { addText, KINDS, type Kind, noWeight, type Weight, weightOf } from "./estimate.ts";
 import { addedSince, isPossible, Readings, type Report } from "./readings.ts";
 
-export { sumOf };
-
 /** "truncated": the reports show that the server drops part of the prompt. */
 export type Reading = "measured" | "ignored" | "truncated";
 

@@ -1,7 +1,8 @@
 /** Predicts how long a server stays silent over a prompt, from the prompts that it has answered. */
-import { plainTotal, sumOf, weightOf } from "../context/estimate.ts";
+import { plainTotal, weightOf } from "../context/estimate.ts";
 import type { MeteredRequest } from "../shapes/attempt.ts";
 import type { Message } from "../shapes/types.ts";
+import { sumOf } from "../util/groups.ts";
 import { sharedLength } from "../util/prefix.ts";
 import { estimatePrompt } from "./request-usage.ts";
 

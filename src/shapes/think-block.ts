@@ -2,10 +2,10 @@
 
 const TAG = String.raw`(?:\w+:)?(?:think|thinking|thought|reasoning)`;
 
-export const THINKING_END = new RegExp(String.raw`</${TAG}>|\[/THINK\]`, "i");
+export const THINKING_END = new RegExp(String.raw`</${TAG}>|\[/THINK\]|<channel\|>`, "i");
 /** A block that is never closed takes the rest. */
 export const LEADING_THINKING = new RegExp(
-  String.raw`^(?:\s*(?:<${TAG}>|\[THINK\])[^]*?(?:${THINKING_END.source}|$))+`,
+  String.raw`^(?:\s*(?:<${TAG}>|\[THINK\]|<\|channel>thought)[^]*?(?:${THINKING_END.source}|$))+`,
   "i",
 );
 

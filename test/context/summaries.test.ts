@@ -102,7 +102,11 @@ describe("a summary", () => {
   test("loses the thinking that a server left in its text, but not one that it quotes", () => {
     const quoting = `${SCRIPTED_SUMMARY}\nThe template writes:\n<think>\n...\n</think>\nand then the answer.`;
 
-    for (const thought of ["<think>\n## Draft\nHm.\n</think>\n", "Hm.\n</think>\n\n"]) {
+    for (const thought of [
+      "<think>\n## Draft\nHm.\n</think>\n",
+      "Hm.\n</think>\n\n",
+      "<|channel>thought\nHm.<channel|>",
+    ]) {
       expect(ownPartOf(thought + SCRIPTED_SUMMARY, false)).toBe(SCRIPTED_SUMMARY);
     }
     expect(ownPartOf(quoting, false)).toBe(quoting);

@@ -2,10 +2,10 @@
 import { roomToThink } from "../../context/budget.ts";
 import { withOwnWords } from "../../context/own-words.ts";
 import type { Item } from "../../context/plan.ts";
-import { sumOf } from "../../context/token-estimator.ts";
 import { optionalFieldsOf } from "../../server/optional-fields.ts";
 import type { ModelRequest } from "../../shapes/attempt.ts";
 import type { AgentMessage, Message, SimpleStreamOptions } from "../../shapes/types.ts";
+import { sumOf } from "../../util/groups.ts";
 import type { TurnParts } from "../parts.ts";
 import type { PreparedRequest } from "../prepare.ts";
 import { shapeRequest, withReplyLimit } from "../shape.ts";
