@@ -2,6 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { warn } from "../output/streams.ts";
 import type { FileEntry } from "../shapes/types.ts";
 import { MEGABYTE } from "../util/text.ts";
+import { withoutHeader } from "./branch.ts";
 
 /** Just under the longest string that V8 can hold, which is also where stock pi stops. */
 export const SESSION_LIMIT = 500 * MEGABYTE;
@@ -60,18 +61,21 @@ function withoutStrayResults(entries: FileEntry[]): FileEntry[] {
   });
 }
 
-/** An entry whose parent was on a damaged line would cut off all history before it; it follows its neighbour instead. */
+/**
+ * Gives each entry a parent that comes before it. One whose parent was on a damaged line would cut off all history
+ * before it, and an id that is used again could close a circle, which pi would walk until memory runs out.
+ */
 function mendChain(file: FileEntry[]): void {
-  const seen = new Set<string>();
-  let previous: string | null = null;
-  for (const entry of file) {
-    if (entry.type === "session") continue;
-    if (entry.parentId && !seen.has(entry.parentId)) {
-      entry.parentId = previous;
-      mended.add(file);
-    }
-    seen.add(entry.id);
-    previous = entry.id;
+  const entries = withoutHeader(file);
+  const lastUse = new Map(entries.map(({ id }, at) => [id, at]));
+  const latest = new Map<string, string>();
+  for (const [at, entry] of entries.entries()) {
+    const { id, parentId } = entry;
+    if (parentId && !latest.has(parentId)) mended.add(file);
+    if (parentId) entry.parentId = latest.get(parentId) ?? entries[at - 1]?.id ?? null;
+    // The last keeps the id, since entries that are appended will name it.
+    if (id && lastUse.get(id) !== at) entry.id = `${id}-${at}`;
+    latest.set(id, entry.id);
   }
 }
 
