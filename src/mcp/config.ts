@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import { readConfigFile } from "../config/config-file.ts";
 import { keepEntrySecret, keepValueSecret } from "../keys/mcp-entries.ts";
 import { warn } from "../output/streams.ts";
+import { attempt } from "../util/attempt.ts";
 import { messageOf } from "../util/errors.ts";
 
 export const STATELESS_PROTOCOL = "2026-07-28";
@@ -30,12 +31,6 @@ export interface ServerConfig extends ServerEntry {
   name: string;
   /** Why the entry cannot be used. Its other fields are then unchecked. */
   problem?: string;
-}
-
-export interface ConfigFiles {
-  user: string;
-  /** Left out unless the user has approved the project. */
-  project?: string;
 }
 
 type Rule = [expected: string, holds: (value: unknown) => boolean];
@@ -113,14 +108,6 @@ function check(name: string, entry: unknown, path: string): ServerConfig {
   return { ...entry, name, problem: problem && `${problem}, in ${path}` };
 }
 
-function mentionsRequiredServer(path: string): boolean {
-  try {
-    return /"required"\s*:\s*true/.test(readFileSync(path, "utf8"));
-  } catch {
-    return false;
-  }
-}
-
 function entriesOf(path: string): [name: string, entry: unknown][] {
   try {
     const file: { mcpServers?: unknown } = readConfigFile(path) ?? {};
@@ -132,7 +119,7 @@ function entriesOf(path: string): [name: string, entry: unknown][] {
     return Object.entries(mcpServers);
   } catch (error) {
     // A typing error must not turn a required server into an optional one.
-    if (mentionsRequiredServer(path)) throw error;
+    if (/"required"\s*:\s*true/.test(attempt(() => readFileSync(path, "utf8")) ?? "")) throw error;
     warn(`the MCP servers in ${path} are not started: ${messageOf(error)}`);
     return [];
   }
@@ -143,21 +130,18 @@ const isOverride = (entry: unknown): entry is ServerEntry =>
 
 /** The model can read the file, whether or not a server is started. */
 export function keepFileSecret(path: string): void {
-  try {
-    const { mcpServers } = Object(readConfigFile(path));
-    for (const [name, entry] of Object.entries(Object(mcpServers))) keepEntrySecret(name, entry);
-  } catch {
-    // A run that uses the file says what is wrong with it.
-  }
+  // A run that uses the file says what is wrong with it.
+  const { mcpServers } = Object(attempt(() => readConfigFile(path)));
+  for (const [name, entry] of Object.entries(Object(mcpServers))) keepEntrySecret(name, entry);
 }
 
 /** The enabled servers, in the order of the files. Those that cannot be used have a `problem`. */
-export function readServers({ user, project }: ConfigFiles): ServerConfig[] {
-  const entries = new Map(entriesOf(user).map(([name, entry]) => [name, { entry, path: user }]));
-  if (project) {
-    for (const [name, entry] of entriesOf(project)) {
+export function readServers(paths: string[]): ServerConfig[] {
+  const entries = new Map<string, { entry: unknown; path: string }>();
+  for (const path of paths) {
+    for (const [name, entry] of entriesOf(path)) {
       const base = entries.get(name)?.entry;
-      entries.set(name, { entry: isOverride(entry) && isObject(base) ? { ...base, ...entry } : entry, path: project });
+      entries.set(name, { entry: isOverride(entry) && isObject(base) ? { ...base, ...entry } : entry, path });
     }
   }
   const servers = [...entries]
@@ -166,7 +150,8 @@ export function readServers({ user, project }: ConfigFiles): ServerConfig[] {
   const prefixOf = ({ name }: ServerConfig): string => name.replaceAll("-", "_");
   return servers.map((server) => {
     const first = servers.find((other) => prefixOf(other) === prefixOf(server));
-    return first === server ? server : { ...server, problem: `its tools would have the names of "${first?.name}"'s` };
+    const problem = `its tools would have the names of "${first?.name}"'s; rename one of the two`;
+    return first === server ? server : { ...server, problem };
   });
 }
 

@@ -22,12 +22,9 @@ const FLOOD_LIMIT = 32 * MEGABYTE;
 /** What a transport tells about its server, beside the messages: how much it sends, and that it is gone. */
 export class Watcher {
   private readonly controller = new AbortController();
-  private bytesSinceAnswer = 0;
-
   /** Aborts once the connection is of no more use. Its reason is an Error that says why. */
-  get signal(): AbortSignal {
-    return this.controller.signal;
-  }
+  readonly signal = this.controller.signal;
+  private bytesSinceAnswer = 0;
 
   /** The first reason stands. */
   lost(reason: string): void {
@@ -72,7 +69,8 @@ const UNCHECKED_PAGE: StandardSchemaV1<unknown, { tools?: unknown; nextCursor?: 
 const isTool = (tool: unknown): tool is Tool => isObject(tool) && typeof tool.name === "string";
 
 export class Connection {
-  private readonly watcher = new Watcher();
+  readonly watcher = new Watcher();
+  readonly lost = this.watcher.signal;
   private readonly client: Client;
   private readonly transport: Transport;
   private closing: Promise<void> | undefined;
@@ -92,11 +90,6 @@ export class Connection {
     const roots = [{ uri: pathToFileURL(cwd).href, name: basename(cwd) }];
     this.client.setRequestHandler("roots/list", () => ({ roots }));
     this.lost.addEventListener("abort", () => void this.close());
-  }
-
-  /** Aborts, with an Error that says why, once no more requests can be made. */
-  get lost(): AbortSignal {
-    return this.watcher.signal;
   }
 
   get hasSession(): boolean {
@@ -157,10 +150,6 @@ export class Connection {
         },
       ),
     );
-  }
-
-  drop(reason: string): void {
-    this.watcher.lost(reason);
   }
 
   close(): Promise<void> {

@@ -43,25 +43,26 @@ export class Mcp {
     this.emit(event);
     const { server, status, error } = event;
     if (status === "failed") warn(`MCP server "${server}" did not start: ${error}`);
-    if (status === "disconnected") warn(`MCP server "${server}" was lost, until its next call: ${error}`);
+    if (status === "disconnected")
+      warn(`MCP server "${server}" was lost, and is tried again when the model next calls it: ${error}`);
   };
 
-  private async start({ agentDir, cwd, approve, isOn, fitImage }: McpHost): Promise<ToolDefinition[]> {
+  private async start(host: McpHost): Promise<ToolDefinition[]> {
+    const { agentDir, cwd, approve, isOn } = host;
     const user = join(agentDir, "mcp.json");
     const inProject = join(cwd, ".pi", "mcp.json");
     const hasProjectFile = inProject !== user && existsSync(inProject);
     if (isOn && hasProjectFile && approve === undefined) {
       warn(`${inProject} is ignored; pass --approve to start its servers`);
     }
-    const project = hasProjectFile && approve ? inProject : undefined;
-    if (!project && !existsSync(user)) return [];
+    const files = [user, ...(hasProjectFile && approve ? [inProject] : [])].filter(existsSync);
+    if (files.length === 0) return [];
 
     const { keepFileSecret, readServers } = await import("./config.ts");
-    for (const path of project ? [user, project] : [user]) keepFileSecret(path);
-    const configs = isOn ? readServers({ user, project }) : [];
+    files.forEach(keepFileSecret);
+    const configs = isOn ? readServers(files) : [];
     if (configs.length === 0) return [];
-    const { Servers } = await import("./servers.ts");
-    this.servers = new Servers(configs, cwd, this.report);
-    return this.servers.start(fitImage);
+    this.servers = (await import("./servers.ts")).startServers(configs, host, this.report);
+    return this.servers.tools;
   }
 }

@@ -1,5 +1,4 @@
 /** One configured server over a whole run: connects to it, and again at the next call after it was lost. */
-import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
@@ -11,6 +10,7 @@ import {
   SseError,
   type Tool,
 } from "@modelcontextprotocol/client";
+import { expandHome } from "../config/paths.ts";
 import { redactError } from "../keys/secrets.ts";
 import { warn } from "../output/streams.ts";
 import { messageOf } from "../util/errors.ts";
@@ -20,11 +20,6 @@ import { type CallOptions, Connection, type ConnectionSetup } from "./connection
 import { httpTransport } from "./http.ts";
 import { StdioTransport } from "./stdio.ts";
 
-export interface ServerListener {
-  onLost(reason: string): void;
-  onReconnected(): void;
-}
-
 const DEFAULT_TIMEOUT_SECONDS = 60;
 /** For an HTTP server that is still coming up. */
 const CONNECT_DELAYS_MS = [250, 1000];
@@ -33,8 +28,6 @@ const ADVICE: Record<number, string> = {
   401: 'OAuth log-in is not supported; send a token in "headers"',
   405: '"type" must be "sse" for an SSE server, and only for that',
 };
-
-const expandHome = (path: string): string => path.replace(/^~(?=\/|$)/, homedir);
 
 const statusOf = (error: unknown): number | undefined =>
   error instanceof SdkHttpError ? error.status : error instanceof SseError ? error.code : undefined;
@@ -60,7 +53,7 @@ export class Server {
   constructor(
     readonly config: ServerConfig,
     private readonly cwd: string,
-    private readonly listener: ServerListener,
+    private readonly onChange: (status: "connected" | "disconnected", reason?: string) => void,
   ) {
     this.stateless = config.protocol === STATELESS_PROTOCOL;
   }
@@ -89,7 +82,7 @@ export class Server {
       const connection = await this.connected();
       return await connection.call(tool, args, options).catch(async (error) => {
         if (!connection.hasSession || !isUnknownSession(error)) throw error;
-        connection.drop("it no longer knows the session");
+        connection.watcher.lost("it no longer knows the session");
         return (await this.connected()).call(tool, args, options);
       });
     } catch (error) {
@@ -110,9 +103,12 @@ export class Server {
   private connected(): Promise<Connection> {
     if (!this.current) {
       this.current = this.connect();
-      this.current.then(this.listener.onReconnected, () => {
-        this.current = undefined;
-      });
+      this.current.then(
+        () => this.onChange("connected"),
+        () => {
+          this.current = undefined;
+        },
+      );
     }
     return this.current;
   }
@@ -154,7 +150,7 @@ export class Server {
     connection.lost.throwIfAborted();
     connection.lost.addEventListener("abort", () => {
       this.current = undefined;
-      if (!this.closed.signal.aborted) this.listener.onLost(this.explain(connection.lost.reason));
+      if (!this.closed.signal.aborted) this.onChange("disconnected", this.explain(connection.lost.reason));
     });
     return connection;
   }

@@ -15,6 +15,7 @@ import {
 import { taskEnvironment } from "../config/task-environment.ts";
 import { redact } from "../keys/secrets.ts";
 import { within } from "../util/async.ts";
+import { attempt } from "../util/attempt.ts";
 import type { Watcher } from "./connection.ts";
 
 export interface Program {
@@ -30,13 +31,8 @@ const LAST_OUTPUT_MS = 200;
 /** More is kept than is quoted, so that a key at the start of the quotation is still whole when it is redacted. */
 const STDERR_CHARS = { kept: 8000, quoted: 1000 };
 
-function signalGroup(pid: number, signal: NodeJS.Signals): void {
-  try {
-    process.kill(-pid, signal);
-  } catch {
-    // It has ended by itself.
-  }
-}
+/** It may have ended by itself. */
+const signalGroup = (pid: number, signal: NodeJS.Signals): unknown => attempt(() => process.kill(-pid, signal));
 
 /** Kills a process group when the returned function is called, or when this process ends, even by SIGKILL. */
 function tieToThisProcess(pid: number): () => void {
@@ -115,10 +111,7 @@ export class StdioTransport implements Transport {
 
   /** Many servers print banners and logs between their messages. Failing to parse each would be slow in a flood. */
   private receive(line: string): void {
-    let message: JSONRPCMessage | undefined;
-    try {
-      if (line.includes('"jsonrpc"')) message = deserializeMessage(line);
-    } catch {}
+    const message = line.includes('"jsonrpc"') && attempt(() => deserializeMessage(line));
     if (message) this.onmessage?.(message);
   }
 

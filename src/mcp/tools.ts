@@ -8,6 +8,7 @@ import { warn } from "../output/streams.ts";
 import { checkedSchemas } from "../shapes/checked-schemas.ts";
 import { contentText } from "../shapes/content.ts";
 import type { ImageContent, McpHost, TextContent, ToolDefinition } from "../shapes/types.ts";
+import { attempt } from "../util/attempt.ts";
 import { isObject } from "./config.ts";
 import type { Server } from "./server.ts";
 
@@ -133,29 +134,22 @@ function faultOf({ inputSchema }: Tool): string | undefined {
   return name === undefined ? undefined : `some providers refuse a parameter named ${JSON.stringify(name)}`;
 }
 
-function compiles(pattern: string): boolean {
-  try {
-    return Boolean(new RegExp(pattern, "u"));
-  } catch {
-    return false;
-  }
-}
+const compiles = (pattern: string): boolean => attempt(() => new RegExp(pattern, "u")) !== undefined;
 
-/** A copy without some of the keywords whose value is a text. */
-function without<Schema>(schema: Schema, isLeftOut: (keyword: string, text: string) => boolean): Schema {
+/** A copy without some of the keywords whose value is a text. The keys of `properties` are names, not keywords. */
+function without<Schema>(
+  schema: Schema,
+  isLeftOut: (keyword: string, text: string) => boolean,
+  ofNames = false,
+): Schema {
   if (Array.isArray(schema)) return schema.map((item) => without(item, isLeftOut)) as Schema;
   if (!isObject(schema)) return schema;
-  const kept = Object.entries(schema).filter(
-    ([keyword, value]) => typeof value !== "string" || !isLeftOut(keyword, value),
-  );
-  const inEach = (named: object): object =>
-    Object.fromEntries(Object.entries(named).map(([name, inner]) => [name, without(inner, isLeftOut)]));
-  return Object.fromEntries(
-    kept.map(([keyword, value]) => {
-      if (LITERALS.includes(keyword)) return [keyword, value];
-      return [keyword, keyword === "properties" && isObject(value) ? inEach(value) : without(value, isLeftOut)];
-    }),
-  ) as Schema;
+  const kept = Object.entries(schema).flatMap(([key, value]) => {
+    if (ofNames) return [[key, without(value, isLeftOut)]];
+    if (typeof value === "string" && isLeftOut(key, value)) return [];
+    return [[key, LITERALS.includes(key) ? value : without(value, isLeftOut, key === "properties")]];
+  });
+  return Object.fromEntries(kept);
 }
 
 function parametersOf({ inputSchema }: Tool): ToolDefinition["parameters"] {
@@ -193,14 +187,15 @@ function define(name: string, tool: Tool, server: Server, fitImage: McpHost["fit
   };
 }
 
+export const namesOf = (tools: { name: string }[]): string[] => tools.map(({ name }) => name);
+
 export function defineTools(
   server: Server,
   tools: Tool[],
   taken: ReadonlySet<string>,
   fitImage: McpHost["fitImage"],
 ): ToolDefinition[] {
-  const ownNames = tools.map(({ name }) => name);
-  const names = toolNames(server.config.name, ownNames, taken);
+  const names = toolNames(server.config.name, namesOf(tools), taken);
   return tools.flatMap((tool, index) => {
     const fault = faultOf(tool);
     if (fault) warn(`the MCP tool ${names[index]} is not offered: ${fault}`);

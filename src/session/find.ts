@@ -35,26 +35,25 @@ export function readHeader(path: string): SessionHeader | undefined {
   return entry?.type === "session" ? entry : undefined;
 }
 
+/** None for what is missing, or no folder. */
+const namesIn = (folder: string): string[] => (existsSync(`${folder}/`) ? readdirSync(folder) : []);
+
 /** Newest first. A damaged session still counts, so that it is refused: pi would silently go on with an older one. */
-export function* sessionsIn(folder: string): Generator<FoundSession> {
-  if (!existsSync(folder)) return;
-  const files = readdirSync(folder)
+export const sessionsIn = (folder: string): FoundSession[] =>
+  namesIn(folder)
     .filter((name) => name.endsWith(".jsonl"))
     .map((name) => ({ name, path: join(folder, name), stats: statSync(join(folder, name), { throwIfNoEntry: false }) }))
     .filter(({ stats }) => stats?.isFile() && stats.size)
-    .sort((a, b) => (b.stats?.mtimeMs ?? 0) - (a.stats?.mtimeMs ?? 0));
-  for (const { name, path } of files) {
-    const header = readHeader(path);
-    const id = header?.id ?? SESSION_NAME.exec(name)?.[1];
-    if (typeof id === "string") yield { path, id, cwd: header?.cwd };
-  }
-}
+    .sort((a, b) => (b.stats?.mtimeMs ?? 0) - (a.stats?.mtimeMs ?? 0))
+    .flatMap(({ name, path }) => {
+      const header = readHeader(path);
+      const id = header?.id ?? SESSION_NAME.exec(name)?.[1];
+      return typeof id === "string" ? { path, id, cwd: header?.cwd } : [];
+    });
 
 /** The sessions of every project, from the folder that holds a folder for each. */
 export const sessionsBelow = (root: string): FoundSession[] =>
-  (existsSync(root) ? readdirSync(root) : [])
-    .filter((name) => existsSync(`${join(root, name)}/`))
-    .flatMap((name) => [...sessionsIn(join(root, name))]);
+  namesIn(root).flatMap((name) => sessionsIn(join(root, name)));
 
 /** The whole id comes first, since "job-1" is also the start of "job-10". */
 export const withId = (sessions: FoundSession[], start: string): FoundSession | undefined =>

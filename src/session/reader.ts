@@ -83,9 +83,9 @@ function mendChain(file: FileEntry[]): void {
 export function readSessionFile(path: string): FileEntry[] {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) return [];
-  if (!stats.isFile()) throw new Error(`The session ${path} is not a file`);
+  if (!stats.isFile()) throw new Error(`The session ${path} is not a file; name its .jsonl file or its id`);
   if (stats.size > SESSION_LIMIT)
-    throw new Error(`The session ${path} is over the limit of ${SESSION_LIMIT / MEGABYTE} MB`);
+    throw new Error(`The session ${path} is over the limit of ${SESSION_LIMIT / MEGABYTE} MB; start a new one`);
 
   const bytes = readFileSync(path);
   let entries: FileEntry[] = [];
@@ -99,7 +99,7 @@ export function readSessionFile(path: string): FileEntry[] {
       const problem = line.includes("\0")
         ? "is UTF-16 or binary, not UTF-8"
         : `has a damaged header on line ${lineNumber}`;
-      throw new Error(`The session ${path} ${problem}; it was left as it is`);
+      throw new Error(`The session ${path} ${problem}. It was left as it is: mend it, or start a new one`);
     }
     if (!entry) damaged.push(lineNumber);
     const whole = entry ?? entryAtEndOf(line);

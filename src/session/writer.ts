@@ -111,7 +111,8 @@ export class SessionWriter {
       this.size = undefined;
       this.endsCleanly = false;
       failures.set(this.path, messageOf(error));
-      warn(`the session cannot be written to ${this.path}: ${messageOf(error)}`);
+      const advice = "The run goes on, and saves it if that becomes possible; --session-dir names another folder";
+      warn(`the session cannot be written to ${this.path}: ${messageOf(error)}. ${advice}`);
     }
   }
 }

@@ -1,6 +1,7 @@
 /** Takes the arguments of built-in tools as they were meant. What is in doubt is left for pi to refuse. */
 import type { Emit } from "../shapes/events.ts";
 import type { PiTools, ToolDefinition } from "../shapes/types.ts";
+import { attempt } from "../util/attempt.ts";
 
 type Fields = Record<string, unknown>;
 type Parse = (json: string) => unknown;
@@ -19,13 +20,8 @@ const keeping = (fields: Fields, keep: (name: string, value: unknown) => boolean
 const withoutNulls = <Value>(value: Value): Value | Fields =>
   isFields(value) ? keeping(value, (_name, field) => field !== null) : value;
 
-const parsed = (value: unknown, parse: Parse): unknown => {
-  try {
-    return typeof value === "string" ? parse(value) : value;
-  } catch {
-    return undefined;
-  }
-};
+const parsed = (value: unknown, parse: Parse): unknown =>
+  typeof value === "string" ? attempt(() => parse(value)) : value;
 
 const isEditList = (edits: unknown): boolean =>
   Array.isArray(edits) && edits.every((edit) => typeof edit?.oldText === "string" && typeof edit.newText === "string");

@@ -4,22 +4,19 @@ import { dirname } from "node:path";
 import { taskEnvironment } from "../config/task-environment.ts";
 import { contentText } from "../shapes/content.ts";
 import type { Emit } from "../shapes/events.ts";
-import type { BashOperations, PiTools } from "../shapes/types.ts";
+import type { BashOperations, PiTools, ToolSettings } from "../shapes/types.ts";
 import { messageOf } from "../util/errors.ts";
 import { type CommandEnd, runCommand } from "./command.ts";
 import { LongLines } from "./long-lines.ts";
 
-export interface BashSetup {
+interface ShellSetup {
   pi: PiTools;
-  cwd: string;
   shellPath: string | undefined;
-  commandPrefix: string | undefined;
   /** Seconds; 0 waits for ever. */
   leaveAfter: number;
   emit: Emit;
 }
 
-type ShellSetup = Omit<BashSetup, "cwd" | "commandPrefix">;
 type Execute = ReturnType<PiTools["createBashToolDefinition"]>["execute"];
 
 const nearestFolder = (path: string): string => (existsSync(`${path}/.`) ? path : nearestFolder(dirname(path)));
@@ -45,22 +42,15 @@ function announce(end: CommandEnd, { leaveAfter, emit }: ShellSetup): string | u
     const status = log ? " When it exits, that file ends with its exit status." : "";
     return `${message}${status} It is stopped when the run ends; to stop it now: kill -- -${pid}`;
   }
-  if (log) {
-    emit({
-      type: "intervention",
-      kind: "service",
-      pid,
-      log,
-      message: `A background process was left running. ${output}`,
-    });
-  }
+  const message = `A background process was left running. ${output}`;
+  if (log) emit({ type: "intervention", kind: "service", pid, log, message });
   return state === "exited" && signal ? `Command was killed by signal ${signal}` : undefined;
 }
 
 async function runInShell(
   setup: ShellSetup,
-  { command, text, cwd }: { command: string; text: string; cwd: string },
-  { onData, signal, timeout, env }: Parameters<BashOperations["exec"]>[2],
+  text: string,
+  ...[command, cwd, { onData, signal, timeout, env }]: Parameters<BashOperations["exec"]>
 ): Promise<CommandEnd & { note: string | undefined }> {
   const { shell, args } = setup.pi.getShellConfig(setup.shellPath);
   const limits = { killAfter: timeout && timeout > 0 ? timeout : undefined, leaveAfter: setup.leaveAfter };
@@ -80,7 +70,7 @@ function asPiExpects({ state, exitCode }: CommandEnd, timeout: number | undefine
 /** In place of pi's `createLocalBashOperations`. Notes can only go into the command's output. */
 export const safeOperations = (setup: ShellSetup): BashOperations => ({
   async exec(command, cwd, options) {
-    const end = await runInShell(setup, { command, text: command, cwd }, options);
+    const end = await runInShell(setup, command, command, cwd, options);
     if (end.note) options.onData(Buffer.from(`\n${end.note}`));
     const exitCode = end.signal ? 128 + constants.signals[end.signal] : end.exitCode;
     return asPiExpects({ ...end, exitCode }, options.timeout);
@@ -88,7 +78,7 @@ export const safeOperations = (setup: ShellSetup): BashOperations => ({
 });
 
 /** pi's bash tool, which still formats and truncates, over our own way of running a command. */
-export function safeBash(setup: BashSetup): Execute {
+export function safeBash(setup: ShellSetup & ToolSettings): Execute {
   return async (...call) => {
     const cwd = nearestFolder(setup.cwd);
     const notes = cwd === setup.cwd ? [] : [`The working folder ${setup.cwd} is gone, so this ran in ${cwd}.`];
@@ -102,11 +92,7 @@ export function safeBash(setup: BashSetup): Execute {
         options.onData(data);
       };
       // An extension's spawnHook may have chosen another.
-      const end = await runInShell(
-        setup,
-        { command, text: call[1].command, cwd: nearestFolder(folder) },
-        { ...options, onData },
-      );
+      const end = await runInShell(setup, call[1].command, command, nearestFolder(folder), { ...options, onData });
       if (end.note) notes.push(end.note);
       killed = end.signal !== null;
       return asPiExpects(end, options.timeout);

@@ -1,6 +1,6 @@
 /** Runs one command, and follows it until it ends or is left running. */
 
-import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { devNull } from "node:os";
@@ -8,37 +8,11 @@ import type { Readable } from "node:stream";
 import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import { Tail } from "../output/command-log.ts";
 import { toTimerMs, within } from "../util/async.ts";
-import { type OutputPipe, OutputPipes } from "./output-pipe.ts";
-import { hasProcessFrom, killCommand } from "./processes.ts";
+import { attempt } from "../util/attempt.ts";
+import { type OutputPipe, takePipe } from "./output-pipe.ts";
+import { killCommand, shells } from "./processes.ts";
 import { relayToLog } from "./relay.ts";
 import { portsOf, running } from "./running.ts";
-
-/** When memory runs out, Linux kills the largest process. Among many small jobs that would be the runner. */
-const ADJUSTMENT = "/proc/self/oom_score_adj";
-const HIGHEST = "1000";
-
-/** Returns the value that it had, unless the system has none or keeps it from us. */
-function adjust(value: string): string | undefined {
-  try {
-    const before = readFileSync(ADJUSTMENT, "utf8");
-    writeFileSync(ADJUSTMENT, value);
-    return before;
-  } catch {
-    return undefined;
-  }
-}
-
-/** Has the process that `spawn` starts inherit the highest rank. Set afterwards, it would miss its first children. */
-function firstToBeKilled<Child>(spawn: () => Child): Child {
-  const own = adjust(HIGHEST);
-  try {
-    return spawn();
-  } finally {
-    if (own) adjust(own);
-  }
-}
-
-export { stopCommands } from "./running.ts";
 
 export interface Command {
   shell: string;
@@ -71,20 +45,23 @@ const PIPE_GRACE_MS = 100;
 /** What goes on writing for longer is a service. */
 const LATE_OUTPUT_MS = 1500;
 
-const shells = new Set<number>();
-const outputPipes = new OutputPipes();
-let stdin: number | undefined;
+/** When memory runs out, Linux kills the largest process. Among many small jobs that would be the runner. */
+const KILL_RANK = "/proc/self/oom_score_adj";
+const HIGHEST_RANK = "1000";
 
-export const hasBackgroundProcess = (): boolean => hasProcessFrom(shells);
+let stdin: number | undefined;
 
 /** Both streams go to one real pipe where there is one, which also keeps their order. */
 function start({ shell, args, cwd, env }: Command, pipe: OutputPipe | undefined): ChildProcess {
   const output = pipe?.writeFd ?? "pipe";
+  // The command inherits its rank. Set afterwards, it would miss the first children.
+  const ownRank = attempt(() => readFileSync(KILL_RANK));
   try {
     stdin ??= openSync(devNull, "r+");
-    const stdio: StdioOptions = [stdin, output, output];
-    return firstToBeKilled(() => spawn(shell, args, { cwd, env, detached: true, stdio }));
+    if (ownRank) attempt(() => writeFileSync(KILL_RANK, HIGHEST_RANK));
+    return spawn(shell, args, { cwd, env, detached: true, stdio: [stdin, output, output] });
   } finally {
+    if (ownRank) attempt(() => writeFileSync(KILL_RANK, ownRank));
     if (pipe) closeSync(pipe.writeFd);
   }
 }
@@ -110,7 +87,7 @@ async function lastOutput(closed: Promise<unknown[]>, writes: () => number): Pro
 }
 
 export async function runCommand(command: Command): Promise<CommandEnd> {
-  const pipe = outputPipes.take();
+  const pipe = takePipe();
   try {
     const child = start(command, pipe);
     return await follow(child, pipe ? [pipe.reader] : ([child.stdout, child.stderr] as Readable[]), command);

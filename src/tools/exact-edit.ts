@@ -15,8 +15,6 @@ interface Line {
 
 type Normalise = (text: string) => string;
 
-const unchanged: Normalise = (text) => text;
-
 function splitLines(content: string): Line[] {
   const pieces = content.split(/(\r\n|\r|\n)/);
   const lines: Line[] = [];
@@ -66,7 +64,7 @@ function findReplacement(
   subject: string,
 ): { start: number; end: number; text: string } {
   const [lfContent, oldText] = [normalizeToLF(content), normalizeToLF(edit.oldText)];
-  const normalise = lfContent.includes(oldText) ? unchanged : normalizeForFuzzyMatch;
+  const normalise: Normalise = lfContent.includes(oldText) ? (text) => text : normalizeForFuzzyMatch;
   const [normalised, wanted] = [normalise(lfContent), normalise(oldText)];
   const count = occurrences(normalised, wanted);
   if (count === 0) throw new Error(`Could not find ${subject}. Copy it exactly from the file.`);

@@ -14,8 +14,7 @@ import { MEGABYTE } from "../util/text.ts";
 import { applyEditsExactly, type Edit, type Excerpt, excerptFor, matchesExactlyOnce } from "./exact-edit.ts";
 import { writeOrLeave } from "./write-file.ts";
 
-export type Execute<Name extends string> =
-  PiTools extends Record<`create${Name}ToolDefinition`, (cwd: string) => { execute: infer Run }> ? Run : never;
+type Execute<Name extends "Read" | "Write" | "Edit"> = ReturnType<PiTools[`create${Name}ToolDefinition`]>["execute"];
 
 /** For what is held in memory as a whole: an image, or a file that is edited. */
 const FILE_LIMIT = 256 * MEGABYTE;

@@ -2,8 +2,8 @@
 import { stringify } from "safe-stable-stringify";
 import type { Options } from "../config/options.ts";
 import type { Emit, RunEvent } from "../shapes/events.ts";
-import { hasBackgroundProcess } from "./command.ts";
 import { NOT_RUN } from "./guarded-calls.ts";
+import { hasBackgroundProcess } from "./processes.ts";
 
 /** The calls since the last new one are `times` rounds of a cycle of `length` calls. */
 export interface Repetition {
@@ -31,11 +31,6 @@ export class Repeats {
       if (Number.isInteger(times) && times > (most?.times ?? 1)) most = { times, length };
     }
     return most;
-  }
-
-  reset(): void {
-    this.recent = [];
-    this.matches = [];
   }
 }
 
@@ -75,7 +70,7 @@ const describe = ({ times, length }: Repetition): string =>
     : `the same ${length} calls ${times} times in a row, with the same results`;
 
 export class LoopGuard {
-  private readonly repeats = new Repeats();
+  private repeats = new Repeats();
   /** Those of the latest reply that have started. */
   private calls: Call[] = [];
   private unfinished = 0;
@@ -89,7 +84,7 @@ export class LoopGuard {
   /** Must see each of the loop's events before anything else does, since it adds its note to a result in place. */
   observe(event: RunEvent): void {
     if (this.options.maxNudges === 0 && this.options.maxRepeats === 0) return;
-    if (event.type === "message_end" && event.message.role === "user") this.repeats.reset();
+    if (event.type === "message_end" && event.message.role === "user") this.repeats = new Repeats();
     else if (event.type === "message_end" && event.message.role === "assistant") {
       this.calls = [];
       this.unfinished = event.message.content.filter(({ type }) => type === "toolCall").length;
@@ -123,7 +118,7 @@ export class LoopGuard {
     // repetition begins, and before acting on it.
     const matters = times === 2 || isNoteDue(times) || this.isOverLimit(times);
     if (!slow && !(matters && hasBackgroundProcess())) return repetition;
-    this.repeats.reset();
+    this.repeats = new Repeats();
     return undefined;
   }
 

@@ -7,6 +7,7 @@ import { closeSync, constants, fchmodSync, openSync, rmSync } from "node:fs";
 import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { attempt } from "../util/attempt.ts";
 
 export interface OutputPipe {
   /** For the child. The caller closes it once the child has it. */
@@ -32,27 +33,22 @@ function makePipe(): number | undefined {
   return undefined;
 }
 
-export class OutputPipes {
-  private readonly spare: number[] = [];
-  private available = process.platform === "linux";
+const spare: number[] = [];
+let isAvailable = process.platform === "linux";
 
-  /** Undefined where Node's sockets have to do. */
-  take(): OutputPipe | undefined {
-    try {
-      const held = this.available ? (this.spare.pop() ?? makePipe()) : undefined;
-      if (held !== undefined) return this.open(held);
-    } catch {
-      // Without /proc there is no /dev/stderr to serve either.
-    }
-    this.available = false;
-    return undefined;
-  }
+function openPipe(): OutputPipe | undefined {
+  const held = spare.pop() ?? makePipe();
+  if (held === undefined) return undefined;
+  const path = `/proc/self/fd/${held}`;
+  const readFd = openSync(path, READ_WITHOUT_WAITING);
+  const writeFd = openSync(path, constants.O_WRONLY);
+  const reader = new Socket({ fd: readFd, readable: true, writable: false });
+  return { writeFd, reader, release: () => (reader.readableEnded ? void spare.push(held) : closeSync(held)) };
+}
 
-  private open(held: number): OutputPipe {
-    const path = `/proc/self/fd/${held}`;
-    const readFd = openSync(path, READ_WITHOUT_WAITING);
-    const writeFd = openSync(path, constants.O_WRONLY);
-    const reader = new Socket({ fd: readFd, readable: true, writable: false });
-    return { writeFd, reader, release: () => (reader.readableEnded ? void this.spare.push(held) : closeSync(held)) };
-  }
+/** Undefined where Node's sockets have to do. Without /proc there is no /dev/stderr to serve either. */
+export function takePipe(): OutputPipe | undefined {
+  const pipe = isAvailable ? attempt(openPipe) : undefined;
+  isAvailable = pipe !== undefined;
+  return pipe;
 }

@@ -4,6 +4,7 @@
  */
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { taskEnvironment } from "../config/task-environment.ts";
+import { attempt } from "../util/attempt.ts";
 
 export interface Process {
   pid: number;
@@ -22,24 +23,14 @@ const ACCESS_MODE = 0b11;
 export const canListProcesses = (): boolean => existsSync("/proc/self/stat");
 
 /** Whether there was such a process, or with a negative id such a group. Signal 0 only asks. */
-export function kill(pid: number, signal: NodeJS.Signals | 0 = "SIGKILL"): boolean {
-  try {
-    return process.kill(pid, signal);
-  } catch {
-    return false;
-  }
-}
+export const kill = (pid: number, signal: NodeJS.Signals | 0 = "SIGKILL"): boolean =>
+  attempt(() => process.kill(pid, signal)) ?? false;
 
 /** A zombie is not, though it still takes signals. */
 export const isAlive = (pid: number): boolean => kill(pid, 0) && !/\) Z [^)]*$/.test(readAbout(pid, "stat"));
 
-export function readAbout(pid: number | string, file: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, "utf8");
-  } catch {
-    return "";
-  }
-}
+export const readAbout = (pid: number | string, file: string): string =>
+  attempt(() => readFileSync(`/proc/${pid}/${file}`, "utf8")) ?? "";
 
 /** Without zombies, which a container's first process may never reap. Empty without /proc. */
 export function listProcesses(): Process[] {
@@ -65,22 +56,8 @@ export function killCommand(shellPid: number): void {
 /** The `NAME=value` entries that it was started with. */
 const environmentOf = (pid: number): string[] => readAbout(pid, "environ").split("\0").filter(Boolean);
 
-/** What its open descriptors lead to: a path, or a name such as `socket:[1234]`. */
-function descriptorsOf(pid: number): string[] {
-  try {
-    return readdirSync(`/proc/${pid}/fd`).map((fd) => targetOf(pid, fd));
-  } catch {
-    return [];
-  }
-}
-
-function targetOf(pid: number, fd: string): string {
-  try {
-    return readlinkSync(`/proc/${pid}/fd/${fd}`);
-  } catch {
-    return "";
-  }
-}
+/** What a descriptor leads to: a path, or a name such as `socket:[1234]`. */
+const targetOf = (pid: number, fd: string): string => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)) ?? "";
 
 /** Our commands get /dev/null opened for reading and writing; a shell reopens it read-only for a background job. */
 function stdinOf(pid: number): "ours" | "reopened" | "other" {
@@ -151,7 +128,7 @@ function isChosen(port: number): boolean {
 
 /** The ports on which a process listens. */
 export function listeningPorts(pid: number): number[] {
-  const descriptors = descriptorsOf(pid);
+  const descriptors = attempt(() => readdirSync(`/proc/${pid}/fd`))?.map((fd) => targetOf(pid, fd)) ?? [];
   const user = /^Uid:\s+\d+\s+(\d+)/m.exec(readAbout(pid, "status"))?.[1];
   // In a container even root cannot see what another user has open, as after `su postgres`. That user's ports count.
   const isHidden = !descriptors.some(Boolean) && user !== String(process.geteuid?.());
@@ -191,8 +168,10 @@ function hasDaemon(processes: Process[]): boolean {
   });
 }
 
-/** Each command leads a session and a process group, under the id of its shell. */
-export function hasProcessFrom(shells: Set<number>): boolean {
+/** Of every command so far. Each leads a session and a process group, under the id of its shell. */
+export const shells = new Set<number>();
+
+export function hasBackgroundProcess(): boolean {
   if (!canListProcesses()) return [...shells].some((pid) => kill(-pid, 0));
   const processes = listProcesses();
   return processes.some(({ session }) => shells.has(session)) || hasDaemon(processes);

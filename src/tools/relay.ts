@@ -5,6 +5,7 @@ import type { Readable } from "node:stream";
 import { watchGrowingFile } from "../keys/files.ts";
 import { LOG_LIMIT, newLogPath } from "../output/command-log.ts";
 import { within } from "../util/async.ts";
+import { attempt } from "../util/attempt.ts";
 
 const SIZE_CHECK_MS = 50;
 /** How long the last line waits for the output before it, where a service keeps the pipes open. */
@@ -22,13 +23,9 @@ function openLog(earlier: Buffer): { fd: number; path: string | null } {
 }
 
 function appendLine(fd: number, line: string): void {
-  try {
-    const lastByte = Buffer.from("\n");
-    readSync(fd, lastByte, 0, 1, Math.max(0, fstatSync(fd).size - 1));
-    writeSync(fd, `${lastByte.toString() === "\n" ? "" : "\n"}${line}\n`);
-  } catch {
-    // The disk is full, and the log has lost more than this.
-  }
+  const lastByte = Buffer.from("\n");
+  readSync(fd, lastByte, 0, 1, Math.max(0, fstatSync(fd).size - 1));
+  writeSync(fd, `${lastByte.toString() === "\n" ? "" : "\n"}${line}\n`);
 }
 
 /**
@@ -58,7 +55,8 @@ export function relayToLog(pipes: Readable[], earlier: Buffer, lastLine?: Promis
     if (!line) return;
     await within(DRAIN_MS, relayed);
     limitSize();
-    appendLine(fd, line);
+    // On a full disk the log has lost more than this.
+    attempt(() => appendLine(fd, line));
   });
   void Promise.all([relayed, concluded]).then(() => {
     clearInterval(sizeCheck);

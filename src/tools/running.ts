@@ -1,6 +1,6 @@
 /** The commands that have not exited, and how each is stopped. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { canListProcesses, foregroundOf, kill, killCommand, listeningPorts, listProcesses } from "./processes.ts";
+import { canListProcesses, foregroundOf, isAlive, kill, killCommand, listeningPorts } from "./processes.ts";
 
 export interface LeftCommand {
   pid: number;
@@ -32,18 +32,13 @@ function killForeground({ pid, command }: LeftCommand): number[] {
   return targets.filter((target) => kill(target));
 }
 
-function anyAlive(targets: number[]): boolean {
-  if (!canListProcesses()) return targets.some((target) => kill(target, 0));
-  return listProcesses().some(({ pid }) => targets.includes(pid));
-}
-
 /** Stops what `commandsLeftRunning` lists, and resolves with that list when their processes are gone. */
 export async function stopCommandsLeftRunning(): Promise<LeftCommand[]> {
   const commands = commandsLeftRunning();
   const killed = commands.flatMap(killForeground);
   for (const { pid } of commands) running.delete(pid);
   const deadline = Date.now() + KILL_WAIT_MS;
-  while (killed.length > 0 && anyAlive(killed) && Date.now() < deadline) await sleep(POLL_MS);
+  while (killed.some(isAlive) && Date.now() < deadline) await sleep(POLL_MS);
   return commands;
 }
 

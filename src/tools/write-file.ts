@@ -4,6 +4,7 @@
  */
 import * as fs from "node:fs";
 import { dirname } from "node:path";
+import { attempt } from "../util/attempt.ts";
 import { messageOf } from "../util/errors.ts";
 
 /** Steps that take back what has been done, to be run last to first. */
@@ -82,10 +83,7 @@ export function writeOrLeave(path: string, bytes: Buffer, before: fs.Stats | und
     }
     throw error;
   } finally {
-    try {
-      if (fd !== undefined) fs.closeSync(fd);
-    } catch {
-      // The outcome is settled by now.
-    }
+    // The outcome is settled by now.
+    attempt(() => fd !== undefined && fs.closeSync(fd));
   }
 }

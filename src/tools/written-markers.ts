@@ -2,6 +2,7 @@
 import { statSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { basename, dirname, resolve } from "node:path";
+import { attempt } from "../util/attempt.ts";
 import { isFileName, type SimpleCommand, simpleCommandsOf } from "./shell-syntax.ts";
 
 export interface Marker {
@@ -19,11 +20,7 @@ const TEMPORARY_FOLDER = /\/(tmp|temp|shm|T)$/;
 function isOurs(folder: string): boolean {
   const parent = dirname(folder);
   if (TEMPORARY_FOLDER.test(parent) || [resolve(tmpdir()), homedir()].includes(parent)) return true;
-  try {
-    return (statSync(folder).mode & 0o777) === 0o700;
-  } catch {
-    return false;
-  }
+  return attempt(() => statSync(folder).mode & 0o777) === 0o700;
 }
 
 const markersIn = (text: string): Marker[] =>

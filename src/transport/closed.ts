@@ -9,12 +9,14 @@ export class ServerClosedError extends Error {
   readonly code = "ECONNRESET";
 }
 
-/** Any other error is returned as it is, and so is one that already explains itself. */
-export function explainClose(error: unknown, when: string): unknown {
-  const { code, message } = Object(Object(error).cause ?? error);
-  const isBare = CLOSED_CODES.includes(code) && !(error instanceof ServerClosedError) && !message.includes("TLS");
-  return isBare ? new ServerClosedError(`the server closed the connection ${when}`) : error;
-}
+/** For `catch`. Any other error is thrown as it is, and so is one that already explains itself. */
+export const explainingClose =
+  (when: string) =>
+  (error: unknown): never => {
+    const { code, message } = Object(Object(error).cause ?? error);
+    const isBare = CLOSED_CODES.includes(code) && !(error instanceof ServerClosedError) && !message.includes("TLS");
+    throw isBare ? new ServerClosedError(`the server closed the connection ${when}`) : error;
+  };
 
 /**
  * After SIGTERM, vLLM closes its port and leaves the stream open and silent, while a healthy server can be silent for

@@ -4,7 +4,7 @@
  */
 import type { HttpRefusal } from "../shapes/attempt.ts";
 import { MEGABYTE } from "../util/text.ts";
-import { explainClose } from "./closed.ts";
+import { explainingClose } from "./closed.ts";
 import { addressOf, askModel, patientFetch, type RawResponse } from "./network.ts";
 import { PlainHeaders, PlainResponse } from "./plain-http.ts";
 
@@ -42,9 +42,7 @@ export function openExchange(onOversize: () => void, watchesSilence: boolean): E
   };
 
   async function watch(input: RequestInfo | URL, init: RequestInit | undefined): Promise<Response> {
-    const raw = await askModel(input, init, watchesSilence).catch((error) => {
-      throw explainClose(error, "without a reply");
-    });
+    const raw = await askModel(input, init, watchesSilence).catch(explainingClose("without a reply"));
     const { status, headers } = raw;
     const url = addressOf(input);
     answered = true;
@@ -96,10 +94,6 @@ async function readErrorBody({ body }: RawResponse): Promise<string> {
   return Buffer.concat(chunks).toString();
 }
 
-function diedMidReply(error: unknown): never {
-  throw explainClose(error, "in mid-reply");
-}
-
 function* piecesOf(lines: Buffer): Generator<Buffer> {
   for (let start = 0; start < lines.length; ) {
     const end = lines.indexOf(0x0a, start + PIECE_BYTES) + 1 || lines.length;
@@ -133,7 +127,7 @@ function watchStream({ body, cancel }: RawResponse, onOversize: () => void): Wat
     },
     async pull() {
       while (unfinishedBytes <= LINE_LIMIT) {
-        const { done, value } = await chunks.next().catch(diedMidReply);
+        const { done, value } = await chunks.next().catch(explainingClose("in mid-reply"));
         if (done || ended) return end();
         const cut = value.lastIndexOf(0x0a) + 1;
         const lines = cut > 0 ? Buffer.concat([...unfinished, value.subarray(0, cut)]) : undefined;

@@ -18,7 +18,9 @@ const history = (length) =>
   }));
 
 const read = (box, entries) =>
-  readSessionFile(box.write("session.jsonl", [HEADER, ...entries].map((entry) => `${JSON.stringify(entry)}\n`).join("")));
+  readSessionFile(
+    box.write("session.jsonl", [HEADER, ...entries].map((entry) => `${JSON.stringify(entry)}\n`).join("")),
+  );
 
 test("however ids are repeated and parents are mixed up, every entry follows an earlier one, and none is lost", () => {
   const box = sandbox();

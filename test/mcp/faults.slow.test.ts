@@ -48,7 +48,7 @@ test("a call that hangs times out and is cancelled, while one that reports progr
 
 test("a call that only ever reports progress ends too", async () => {
   const config = { name: "s", ...(await httpServer()).http };
-  const server = new Server(config, "/", { onLost() {}, onReconnected() {} });
+  const server = new Server(config, "/", () => {});
   const slow = (await server.start()).find(({ name }) => name === "slow");
   vi.useFakeTimers({ toFake: ["Date"] });
   onTestFinished(() => vi.useRealTimers());

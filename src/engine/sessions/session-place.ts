@@ -41,7 +41,7 @@ export const folderOf = ({ cwd, folder }: Place): string => folder ?? inAgentDir
 
 /** Newest first. Projects can share a folder of sessions, pi's own too: it names /a/b and /a-b alike. */
 const ownSessions = (place: Place): FoundSession[] =>
-  [...sessionsIn(folderOf(place))].filter(({ cwd }) => !cwd || realPathOf(cwd) === place.cwd);
+  sessionsIn(folderOf(place)).filter(({ cwd }) => !cwd || realPathOf(cwd) === place.cwd);
 
 /**
  * A project that has moved has no session of its own yet, and those it had name a folder that is gone. A child that
@@ -49,7 +49,7 @@ const ownSessions = (place: Place): FoundSession[] =>
  */
 function newestSession(place: Place): FoundSession | undefined {
   const isOfOurKind = ({ path }: FoundSession): boolean => IS_CHILD_PROCESS || !isChildsSession(path);
-  const moved = (): FoundSession[] => [...sessionsIn(folderOf(place))].filter(({ cwd }) => cwd && !existsSync(cwd));
+  const moved = (): FoundSession[] => sessionsIn(folderOf(place)).filter(({ cwd }) => cwd && !existsSync(cwd));
   return ownSessions(place).find(isOfOurKind) ?? moved().find(isOfOurKind);
 }
 
@@ -66,7 +66,7 @@ function checkSessionId(flags: PiFlags): void {
 
 function locate(reference: string, place: Place, anywhere: boolean): string {
   if (/[/\\]|\.jsonl$/.test(reference)) return reference;
-  const local = withId([...sessionsIn(folderOf(place))], reference);
+  const local = withId(sessionsIn(folderOf(place)), reference);
   if (local) return local.path;
   const elsewhere = withId(sessionsBelow(inAgentDir("sessions")), reference);
   if (!elsewhere) throw new Error(`No session found matching '${reference}'`);
