@@ -34,9 +34,6 @@ const NOT_INHERITED = [
 
 const isInherited = (name: string): boolean => !NOT_INHERITED.includes(name) && !name.startsWith("replay");
 
-export const inheritedOptions = (options: Options): Partial<Options> =>
-  Object.fromEntries(Object.entries(options).filter(([name]) => isInherited(name)));
-
 export function readParentRun(folder: string): ParentRun {
   try {
     return JSON.parse(readFileSync(join(folder, PARENT_FILE), "utf8"));
@@ -71,7 +68,7 @@ export function inherit(own: CommandLine, parent: ParentRun): CommandLine {
   const deadlines = [own.options.deadline, secondsLeft].filter((seconds) => seconds > 0);
   const options = {
     ...own.options,
-    ...inheritedOptions(parent.options),
+    ...Object.fromEntries(Object.entries(parent.options).filter(([name]) => isInherited(name))),
     ...(!staysOnServer && { baseUrl: "", modelApi: "" }),
     ...Object.fromEntries([...given].map((name) => [name, own.options[name]])),
     deadline: deadlines.length > 0 ? Math.min(...deadlines) : 0,

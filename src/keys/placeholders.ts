@@ -112,27 +112,28 @@ export function entryLine(entry: FileEntry, header?: object): string {
   return `${onOneLine(withPlaceholders(entry, json, header && recipients.get(header)?.()))}\n`;
 }
 
-/** A placeholder that had to stay, without its number. */
-interface Withheld {
-  name: string;
-  why: "unknown key" | "other server";
-}
+const UNKNOWN_KEY =
+  "the session held keys that this run does not have, so the model gets placeholders; set them again if it needs them";
+const OTHER_SERVER =
+  "the session held keys that this server was never sent, so the model gets placeholders; " +
+  "resume with the earlier server if it needs them";
 
+/** Returns each placeholder that had to stay, without its number. */
 function restore(
   entry: FileEntry & { redacted?: unknown[] },
   hasSeen: (key: Key, server: string | undefined) => boolean,
-): Withheld[] {
+): { name: string; why: string }[] {
   const redactions = (entry.redacted as (Redaction | null)[]).filter(
     (redaction): redaction is Redaction => typeof redaction?.placeholder === "string",
   );
   const digest = digestOf(entry);
   const originals = new Map<string, { text: string; inNumber: boolean }>();
-  const left: Withheld[] = [];
+  const left = [];
   for (const redaction of redactions) {
     const { placeholder, from, to, inNumber, server, proof } = redaction;
     const key = secrets.keys.find((known) => prove(known, digest, redaction) === proof);
     if (key && hasSeen(key, server)) originals.set(placeholder, { text: key.value.slice(from, to), inNumber });
-    else left.push({ name: placeholder.replace(/ #\d+\]$/, "]"), why: key ? "other server" : "unknown key" });
+    else left.push({ name: placeholder.replace(/ #\d+\]$/, "]"), why: key ? OTHER_SERVER : UNKNOWN_KEY });
   }
   savedLines.set(entry, entryLine(entry));
   delete entry.redacted;
@@ -161,14 +162,6 @@ function modelAt(entries: FileEntry[], position: number): string | undefined {
   return chosen && `${chosen.provider}/${chosen.modelId}`;
 }
 
-const WARNINGS: Record<Withheld["why"], string> = {
-  "unknown key":
-    "the session held keys that this run does not have, so the model gets placeholders; set them again if it needs them",
-  "other server":
-    "the session held keys that this server was never sent, so the model gets placeholders; " +
-    "resume with the earlier server if it needs them",
-};
-
 /**
  * Changes the entries in place, with the keys that this run knows by now, and returns warnings about the rest.
  * Leave out the recipient only where no model is sent them.
@@ -182,8 +175,8 @@ export function restoreKeys(entries: FileEntry[], recipient?: Recipient): string
       return modelAt(entries, position) === `${recipient.provider}/${recipient.id}`;
     });
   });
-  return Object.entries(WARNINGS).flatMap(([reason, words]) => {
-    const names = new Set(left.flatMap(({ name, why }) => (why === reason ? name : [])));
+  return [UNKNOWN_KEY, OTHER_SERVER].flatMap((words) => {
+    const names = new Set(left.flatMap(({ name, why }) => (why === words ? name : [])));
     return names.size > 0 ? `${words}: ${[...names].join(", ")}` : [];
   });
 }

@@ -20,6 +20,8 @@ interface ShownRequest extends Omit<RebuiltRequest, "model"> {
   replies?: { at: number; entry: string | undefined }[];
 }
 
+const KEYS_ARE_HIDDEN = "keys, and text that looks like one, are shown as [redacted]";
+
 function* requestsIn(session: Session, asked: Asked): Generator<ShownRequest> {
   const replies = repliesIn(session);
   if (asked === "stretches") {
@@ -39,12 +41,6 @@ function* requestsIn(session: Session, asked: Asked): Generator<ShownRequest> {
     const model = `${reply.message.provider}/${reply.message.model}`;
     yield { turn: at + 1, model, ...rest, messages: messages.map(sentPartOf) };
   }
-}
-
-function withKeysHidden(request: ShownRequest): ShownRequest {
-  const hidden = hideKeysIn(request);
-  if (hidden === request) return request;
-  return { ...hidden, missing: [...hidden.missing, "keys, and text that looks like one, are shown as [redacted]"] };
 }
 
 function blockText(block: Exclude<Message["content"], string>[number]): string {
@@ -87,7 +83,8 @@ export async function showRequests(source: Source, asked: Asked, json: boolean):
   }
   try {
     for (const request of requestsIn(session, asked)) {
-      const shown = withKeysHidden(request);
+      const shown = hideKeysIn(request);
+      if (shown !== request) shown.missing = [...shown.missing, KEYS_ARE_HIDDEN];
       writeOut(json ? `${jsonLine(shown)}\n` : asText(shown));
       await drained();
     }

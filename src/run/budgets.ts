@@ -20,16 +20,11 @@ export function budgetReached({ maxBudgetUsd, maxTotalTokens }: Options, { token
   return undefined;
 }
 
-/** Prices of 0 would never reach a budget, whether the model is free or nobody has filled them in. */
-function refuseUnpriced({ provider, id, cost }: Model<Api>): Ending | undefined {
-  if (cost.input > 0 || cost.output > 0) return undefined;
-  const cure = 'give it a "cost" in models.json, or use --max-total-tokens';
-  return {
-    reason: "setup_error",
-    cause: `--max-budget-usd cannot be kept, as ${provider}/${id} has no price: ${cure}`,
-  };
-}
-
 /** Why no further request may go to `model`. */
-export const limitReached = (options: Options, spent: Spent, model: Model<Api>): Ending | undefined =>
-  budgetReached(options, spent) ?? (options.maxBudgetUsd > 0 ? refuseUnpriced(model) : undefined);
+export function limitReached(options: Options, spent: Spent, { provider, id, cost }: Model<Api>): Ending | undefined {
+  const reached = budgetReached(options, spent);
+  if (reached || options.maxBudgetUsd === 0 || cost.input > 0 || cost.output > 0) return reached;
+  // Prices of 0 would never reach a budget, whether the model is free or nobody has filled them in.
+  const problem = `--max-budget-usd cannot be kept, as ${provider}/${id} has no price`;
+  return { reason: "setup_error", cause: `${problem}: give it a "cost" in models.json, or use --max-total-tokens` };
+}

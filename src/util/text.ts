@@ -21,3 +21,7 @@ export const lastChars = (text: string, limit: number): string =>
   text.length > limit ? `...${text.slice(3 - limit).replace(/^\p{Cs}/u, "")}` : text;
 
 export const unicodeEscape = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** One argument of a shell's command. */
+export const shellWord = (text: string): string =>
+  /^[\w./:@%+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

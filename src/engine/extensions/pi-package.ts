@@ -14,10 +14,7 @@ const LIBRARY = `Symbol.for(${quoted(LIBRARY_KEY.description)})`;
 
 const bundlingOf = (engine: string): Bundling => (engine === OLDER_PI ? OLDER_BUNDLING : NEWER_BUNDLING);
 
-export const piLibrary =
-  (engine: string) =>
-  (name: string): object =>
-    moduleForExtensions(bundlingOf(engine), name);
+export const piModule = (engine: string, name: string): object => moduleForExtensions(bundlingOf(engine), name);
 
 export const piCommand = (folder: string, engine: string): string =>
   join(folder, "node_modules", bundlingOf(engine).scope, "pi-coding-agent/cli.cjs");

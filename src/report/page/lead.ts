@@ -14,31 +14,24 @@ interface Estimate {
   tone: "good" | "bad" | "plain";
 }
 
-interface Axis {
-  ticks: number[];
-  label(tick: number): string;
-  /** The tick that an interval must clear. */
-  reference?: number;
-}
-
-/** A plot of estimates with their intervals, one to a row, on a shared axis. */
-function intervalPlot(id: string, title: string, estimates: Estimate[], axis: Axis): HTMLElement {
-  const [least, most] = [Math.min(...axis.ticks), Math.max(...axis.ticks)];
+/** Estimates with their intervals, one to a row, on a shared axis. `reference` is the tick that an interval must clear. */
+function intervalPlot(id: string, title: string, estimates: Estimate[], show: typeof percent, reference?: number) {
+  if (estimates.length === 0) return [];
+  const ticks = ticksOver([reference ?? [], ...estimates.map(({ interval }) => interval)].flat());
+  const [least, most] = [Math.min(...ticks), Math.max(...ticks)];
   const share = (span: number): string => `${(100 * span) / (most - least)}%`;
   const at = (value: number): string => `left: ${share(value - least)}`;
 
   const row = ({ label, value, interval: [low, high], text, tone }: Estimate): HTMLElement[] => [
     element("span", { class: "label" }, label),
     element("span", { class: `track ${tone}`, "aria-hidden": "true" }, [
-      ...axis.ticks.map((tick) =>
-        element("i", { class: tick === axis.reference ? "reference" : "tick", style: at(tick) }),
-      ),
+      ...ticks.map((tick) => element("i", { class: tick === reference ? "reference" : "tick", style: at(tick) })),
       element("i", { class: "range", style: `${at(low)}; width: ${share(high - low)}` }),
       element("i", { class: "point", style: at(value) }),
     ]),
     element("span", { class: "number" }, text),
   ];
-  const labels = axis.ticks.map((tick) => element("span", { style: at(tick) }, axis.label(tick)));
+  const labels = ticks.map((tick) => element("span", { style: at(tick) }, show(tick)));
   const scale = element("span", { class: "scale", "aria-hidden": "true" }, labels);
   return element("figure", { id, class: "panel intervals" }, [
     element("figcaption", {}, title),
@@ -64,7 +57,7 @@ function ticksOver(values: number[]): number[] {
   return Array.from({ length: last - first + 1 }, (_tick, at) => (first + at) * step);
 }
 
-function differencePlot(differences: Difference[]): HTMLElement[] {
+function differencePlot(differences: Difference[]) {
   const estimates = differences.flatMap((difference): Estimate[] => {
     const { b, mean } = difference;
     const interval = difference.intervalOnTheseTasks ?? difference.interval;
@@ -72,20 +65,16 @@ function differencePlot(differences: Difference[]): HTMLElement[] {
     const text = `${points(mean)} (${pointRange(interval)})`;
     return [{ label: b, value: mean, interval, text, tone: toneOf(difference) }];
   });
-  if (estimates.length === 0) return [];
-  const axis = { ticks: ticksOver([0, ...estimates.flatMap(({ interval }) => interval)]), label: points, reference: 0 };
-  return [intervalPlot("differences", `Points above ${differences[0]?.a}, with 95% intervals`, estimates, axis)];
+  return intervalPlot("differences", `Points above ${differences[0]?.a}, with 95% intervals`, estimates, points, 0);
 }
 
-function passRatePlot(jobs: Job[]): HTMLElement[] {
+function passRatePlot(jobs: Job[]) {
   const estimates = jobs.flatMap(({ name, summary: { passRate, passRateInterval: interval } }): Estimate[] => {
     if (passRate === null || interval === null) return [];
     const text = `${percent(passRate)} (${rateRange(interval)})`;
     return [{ label: name, value: passRate, interval, text, tone: "plain" }];
   });
-  if (estimates.length === 0) return [];
-  const axis = { ticks: ticksOver(estimates.flatMap(({ interval }) => interval)), label: percent };
-  return [intervalPlot("rates", "Pass rates, with 95% intervals", estimates, axis)];
+  return intervalPlot("rates", "Pass rates, with 95% intervals", estimates, percent);
 }
 
 const folded = (title: string, children: HTMLElement[]): HTMLElement =>
@@ -120,7 +109,7 @@ export function lead(report: Report): HTMLElement[] {
   const differences = worthTelling(report);
   return [
     ...differences.map(verdictOf),
-    element("div", { class: "columns" }, [...differencePlot(differences), ...passRatePlot(report.jobs)]),
+    element("div", { class: "columns" }, [differencePlot(differences), passRatePlot(report.jobs)].flat()),
     element("div", { class: "columns jobs" }, report.jobs.map(jobPanel)),
   ];
 }

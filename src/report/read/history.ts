@@ -148,7 +148,7 @@ export class LoggedRun {
         break;
       case "child_event":
         if (fieldsOf(record.event).type === "message_end")
-          this.spending.addChild(fieldsOf(fieldsOf(record.event).message).usage);
+          this.spending.ofChildren.push(fieldsOf(fieldsOf(record.event).message).usage);
         break;
       case "custom":
         this.ownEntry(record.customType, fieldsOf(record.data));

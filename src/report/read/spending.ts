@@ -16,7 +16,7 @@ export class Spending {
   /** The figures when the latest run began. */
   private before = { ...this.tokens, cost: 0 };
   /** What children have used since then, which the run's totals will hold. */
-  private ofChildren: unknown[] = [];
+  ofChildren: unknown[] = [];
 
   /** Returns the size of the prompt. */
   add(value: unknown): number {
@@ -37,10 +37,6 @@ export class Spending {
   checkReply(usage: unknown): void {
     const { output, cost } = fieldsOf(usage);
     this.hasUnpricedReply ||= numberOf(output) > 0 && !fieldsOf(cost).total;
-  }
-
-  addChild(usage: unknown): void {
-    if (usage) this.ofChildren.push(usage);
   }
 
   /** A run that was killed may have had a request or a child under way. */

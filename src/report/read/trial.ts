@@ -6,7 +6,7 @@ import { writeProgress } from "../../output/streams.ts";
 import type { Trial } from "../../shapes/report.ts";
 import { messageOf } from "../../util/errors.ts";
 import { sumOf } from "../../util/groups.ts";
-import { shellWord } from "../text/escape.ts";
+import { shellWord } from "../../util/text.ts";
 import { startProgress } from "../text/terminal.ts";
 import { blameOf, HARBOR_TIMEOUT, trialCounts, verdictOf } from "./ending.ts";
 import { numberOf } from "./fields.ts";

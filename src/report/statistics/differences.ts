@@ -16,29 +16,22 @@ const MUCH = 0.25;
 
 type Figure = "cost" | "seconds" | "tokens";
 
-interface SharedTask {
-  task: string;
-  /** The graded trials in each job. */
-  a: Trial[];
-  b: Trial[];
-  pair: Pair;
-}
-
 function gradedByTask({ trials }: Job): Map<string, Trial[]> {
   const tasks = [...groupBy(trials, (trial) => trial.task)];
   return new Map(tasks.flatMap(([task, own]) => (task === null ? [] : [[task, own.filter(isGraded)]])));
 }
 
-function pairUp(first: Job, later: Job): { shared: SharedTask[]; leftOut: Difference["leftOut"] } {
+/** Each shared task comes with its graded trials in both jobs. */
+function pairUp(first: Job, later: Job) {
   const [inFirst, inLater] = [gradedByTask(first), gradedByTask(later)];
-  const shared: SharedTask[] = [];
+  const shared = [];
   const leftOut: Difference["leftOut"] = { onlyInA: [], onlyInB: [], notGraded: [] };
   for (const task of [...new Set([...inFirst.keys(), ...inLater.keys()])].sort(byName)) {
     const [a, b] = [inFirst.get(task), inLater.get(task)];
     if (!b) leftOut.onlyInA.push(task);
     else if (!a) leftOut.onlyInB.push(task);
     else if (a.length === 0 || b.length === 0) leftOut.notGraded.push(task);
-    else shared.push({ task, a, b, pair: [tallyOf(a), tallyOf(b)] });
+    else shared.push({ task, a, b, pair: [tallyOf(a), tallyOf(b)] as const });
   }
   return { shared, leftOut };
 }
@@ -50,13 +43,6 @@ function perTrial(tasks: Trial[][], figure: Figure): number | null {
   // Only a cost can be known to be nothing.
   if (figure === "cost" ? total === null : !total) return null;
   return meanOf(tasks, (trials) => (totalsOf(trials)[figure] ?? 0) / trials.length);
-}
-
-function flips(shared: SharedTask[]): Difference["flipped"] {
-  return shared
-    .filter(({ pair }) => Math.abs(gainOf(pair)) >= FLIP)
-    .sort((x, y) => Math.abs(gainOf(y.pair)) - Math.abs(gainOf(x.pair)))
-    .map(({ task, pair }) => ({ task, a: rateOf(pair[0]), b: rateOf(pair[1]) }));
 }
 
 /** One task's interval is for that task already. */
@@ -111,7 +97,10 @@ function difference(first: JobWithSetups, later: JobWithSetups): Difference {
     cost: change("cost"),
     seconds: change("seconds"),
     tokens: change("tokens"),
-    flipped: flips(shared),
+    flipped: shared
+      .filter(({ pair }) => Math.abs(gainOf(pair)) >= FLIP)
+      .sort((x, y) => Math.abs(gainOf(y.pair)) - Math.abs(gainOf(x.pair)))
+      .map(({ task, pair }) => ({ task, a: rateOf(pair[0]), b: rateOf(pair[1]) })),
     leftOut,
     settings: [...engines, ...asked],
   };

@@ -11,7 +11,3 @@ export const jsonLine = (data: unknown): string => printable(JSON.stringify(data
 
 /** JSON that cannot end the script element around it. */
 export const jsonInScript = (data: unknown): string => jsonLine(data).replace(/</g, unicodeEscape);
-
-/** One argument of a command that the user is to paste into a shell. */
-export const shellWord = (text: string): string =>
-  /^[\w./:@%+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

@@ -3,7 +3,7 @@ import { setImmediate as nextTurnOfLoop } from "node:timers/promises";
 import { readParentRun } from "../../config/parent-run.ts";
 import { PARENT_KEY_VARIABLE, PARENT_VARIABLE } from "../../config/task-environment.ts";
 import { LIBRARY_KEY } from "../../engine/bundling.ts";
-import { piLibrary } from "../../engine/extensions/pi-package.ts";
+import { piModule } from "../../engine/extensions/pi-package.ts";
 import { serveExtensions } from "../../engine/extensions/serve.ts";
 import type { EnginePort, ExtensionHost } from "../../engine/port.ts";
 import type { Emit } from "../../shapes/events.ts";
@@ -40,7 +40,7 @@ export class Children {
     const family = folder && parent ? new Member(run, folder, parent) : new Head(run, engine);
     const children = new Children(run, family);
     await serveExtensions(engine, run.commandLine, children.asHost(inherited));
-    Reflect.set(globalThis, LIBRARY_KEY, piLibrary(engine));
+    Reflect.set(globalThis, LIBRARY_KEY, (name: string) => piModule(engine, name));
     if (family.folder) leadExtensionsTo(family.folder, engine);
     return children;
   }

@@ -1,14 +1,14 @@
 /** The folder through which programs that extensions start find this runner, and the run that they belong to. */
+
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { PARENT_FILE, type ParentRun } from "../../config/parent-run.ts";
 import { PARENT_VARIABLE, programFolder } from "../../config/task-environment.ts";
 import { piCommand, piPackageFiles } from "../../engine/extensions/pi-package.ts";
+import { shellWord } from "../../util/text.ts";
 
 /** Where a program is looked for when PATH is unset. */
 const DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin";
-
-const shellWord = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 
 export function fillSharedFolder(folder: string, engine: string): void {
   const command = [process.execPath, piCommand(folder, engine)].map(shellWord).join(" ");
