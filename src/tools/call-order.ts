@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { AgentTool } from "../shapes/types.ts";
 
 const READS = new Set(["read", "grep", "find", "ls"]);
@@ -17,7 +18,8 @@ export function keepingOrder(): (tool: AgentTool) => AgentTool {
       ...tool,
       execute(...call) {
         const result = (changes ? allCalls : lastChange).then(() => tool.execute(...call));
-        allCalls = Promise.allSettled([allCalls, result]).then(() => {});
+        // The pause lets this result be saved before the next call starts, which may get the runner killed.
+        allCalls = Promise.allSettled([allCalls, result]).then(() => setImmediate());
         if (changes) lastChange = allCalls;
         return result;
       },
