@@ -14,7 +14,9 @@ export const explainingClose =
   (when: string) =>
   (error: unknown): never => {
     const { code, message } = Object(Object(error).cause ?? error);
-    const isBare = CLOSED_CODES.includes(code) && !(error instanceof ServerClosedError) && !message.includes("TLS");
+    // On a connection that is not to be kept, undici takes the close for a fault of the protocol.
+    const isClose = CLOSED_CODES.includes(code) || /Invalid EOF state/.test(message);
+    const isBare = isClose && !(error instanceof ServerClosedError) && !message.includes("TLS");
     throw isBare ? new ServerClosedError(`the server closed the connection ${when}`) : error;
   };
 
