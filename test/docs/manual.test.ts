@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { globSync } from "glob";
 import { expect, test } from "vitest";
 import { budgetFor } from "../../src/context/budget.ts";
+import { emptyTotals } from "../../src/shapes/events.ts";
 import { FAILURES } from "../../src/shapes/failures.ts";
 import { ROOT, sandbox } from "../support/sandbox.ts";
 
@@ -19,9 +20,9 @@ const spansOf = (page) => all(proseOf(page), /`([^`]+)`/g);
 const MANUAL = filesIn("README.md", "CONTRIBUTING.md", "docs/**/*.md");
 const SOURCE = filesIn("{bin,src,patches,integrations/harbor/src}/**").map(read).join("\n");
 
-/** Of npm, vitest, vLLM and the benchmark, and one that stands for any. */
+/** Of npm, vitest, vLLM and the benchmark, one that stands for any, and one that is gone. */
 const FLAGS_OF_OTHERS =
-  "--install-links --project --enable-auto-tool-choice --tool-call-parser --tables --baseline --flag";
+  "--install-links --project --enable-auto-tool-choice --tool-call-parser --tables --baseline --flag --catalogue";
 /** Of Harbor and SkyRL, and a placeholder. */
 const NAMES_OF_OTHERS =
   "base_url prompt_template_path skip_install GOOGLE_API_KEY api_base llm_kwargs ContextLengthExceededError MODEL_HOST";
@@ -90,8 +91,7 @@ test("the page on events has each event of ours, each kind of intervention and e
   const types = read("src/shapes/events.ts");
   const literalsOf = (field) =>
     all(all(types, new RegExp(`\\b${field}(?::| =)\\s+(?:\\| )?("[^;}]+)`, "g")).join(), /"(\w+)"/g);
-  const totals = all(/interface Totals \{.*?^\}/ms.exec(types)[0], /^ {2}(\w+):/gm);
-  const names = [...["type", "kind", "EndReason"].flatMap(literalsOf), ...totals];
+  const names = [...["type", "kind", "EndReason"].flatMap(literalsOf), ...Object.keys(emptyTotals())];
   const documented = all(["events", "replay"].map((name) => read(`docs/${name}.md`)).join(), /\w+/g);
 
   expect(names).toEqual(expect.arrayContaining(["context_pruned", "service", "max_turns", "toolSeconds"]));
