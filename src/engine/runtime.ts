@@ -16,6 +16,7 @@ import type { Pi, Runtime, Services, SessionStart } from "./pi.ts";
 import type { SessionListener } from "./port.ts";
 import { restoreEarlyResults } from "./sessions/early-results.ts";
 import { openSession } from "./sessions/open-session.ts";
+import type { HistoryReader } from "./sessions/saved-history.ts";
 import { prepareKeys } from "./sessions/session-keys.ts";
 import { placeOf } from "./sessions/session-place.ts";
 import { checkServices, createServices, mcpHost, START_FOLDER } from "./startup/services.ts";
@@ -47,6 +48,13 @@ export async function loadPi(version: string): Promise<Pi> {
   if (version === OLDER_PI) return (await import("./mariozechner/pi.ts")).pi;
   await import("./earendil/node-20.ts");
   return (await import("./earendil/pi.ts")).pi;
+}
+
+/** `isNewer` is for a session with entries that only the newer pi reads. */
+export async function loadHistoryReader(isNewer: boolean): Promise<HistoryReader> {
+  if (!isNewer) return (await import("./mariozechner/saved-history.ts")).reader;
+  await import("./earendil/node-20.ts");
+  return (await import("./earendil/saved-history.ts")).reader;
 }
 
 function sessionFactory(pi: Pi, commandLine: CommandLine, ownTools: OwnTools): (start: SessionStart) => Promise<never> {

@@ -1,7 +1,7 @@
 /** A session's requests, and its stretches: between two cuts, each request extends the one before. */
 
 import { isDeepStrictEqual } from "node:util";
-import { loadHistoryReader } from "../engine/sessions/saved-history.ts";
+import { loadHistoryReader } from "../engine/runtime.ts";
 import { branchTo, withoutHeader } from "../session/branch.ts";
 import { readSessionFacts } from "../session/facts.ts";
 import { readHeader } from "../session/find.ts";

@@ -18,10 +18,3 @@ export interface HistoryReader {
   /** The `messages` of a request for a chat completion. */
   toChat(context: Context, model: SavedSetup["model"]): Promise<object[]>;
 }
-
-/** `isNewer` is for a session with entries that only the newer pi reads. */
-export async function loadHistoryReader(isNewer: boolean): Promise<HistoryReader> {
-  if (!isNewer) return (await import("../mariozechner/saved-history.ts")).reader;
-  await import("../earendil/node-20.ts");
-  return (await import("../earendil/saved-history.ts")).reader;
-}
