@@ -1,5 +1,6 @@
 /** The life of a run: set up, ask each prompt, let everything settle, and say how it ended. */
 
+import { setImmediate } from "node:timers/promises";
 import type { CommandLine, Prompt } from "../config/command-line.ts";
 import { OLDER_PI } from "../config/engines.ts";
 import { IS_CHILD_PROCESS } from "../config/task-environment.ts";
@@ -88,6 +89,8 @@ class Run {
     await unlessAborted(Promise.all([this.mcp.close(), loginsSaved()]), stop.timeUp("shutdown"));
     if (answer && commandLine.flags.mode !== "json") writeOut(answer);
     const exitCode = this.conclude(decided);
+    // On a busy machine the reader's time can be up before the last event was offered to it.
+    await setImmediate();
     await unlessAborted(drained(), stop.timeUp("reader"));
     return exitCode;
   }

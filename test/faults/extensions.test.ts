@@ -65,6 +65,17 @@ describe("an extension that never settles", () => {
     expectSignalled(await done, "SIGTERM");
   });
 
+  test("loses neither the last event nor the cause where the process gets no time to stop in", async () => {
+    const box = await scenario({ script });
+    const frozen = `process.on("SIGTERM", () => { for (const end = Date.now() + 2000; Date.now() < end; ); });`;
+    const { child, done } = box.launch([...box.extension(frozen + PLACES.turn_end), TASK]);
+    await until(() => hasLine(box, "hanging"));
+    child.kill("SIGTERM");
+
+    expectSignalled(await done, "SIGTERM");
+    expect((await done).lastError).toContain("stopped by SIGTERM");
+  });
+
   test("does not hold up the deadline", async () => {
     const box = await scenario({ script });
 
