@@ -85,3 +85,14 @@ test.for([
 
   expect(found).toEqual(expected);
 });
+
+test("a call with no arguments keeps its {}, whatever follows it", async () => {
+  const blank = () => ({ tool_calls: [{ index: 0, id: "a", function: { name: "ls", arguments: "{}" } }] });
+  const another = { tool_calls: [{ index: 1, id: "b", function: { name: "ls", arguments: '{"a":1}' } }] };
+
+  for (const rest of [[], [{}], [{ content: "Done." }], [another]]) {
+    const found = [];
+    for await (const chunk of read(chunksOf([blank(), ...structuredClone(rest)]), { content: [] })) found.push(chunk);
+    expect(found).toEqual(chunksOf([blank(), ...rest]));
+  }
+});

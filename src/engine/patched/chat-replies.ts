@@ -1,6 +1,6 @@
 /** Reads what servers of chat completions send beyond OpenAI's own format, and returns their signatures to them. */
 import type { Api, AssistantMessage, Model } from "../../shapes/types.ts";
-import { type CallPiece, type OpenCall, placePiece } from "./chat-calls.ts";
+import { type CallPiece, withCallsPlaced } from "./chat-calls.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -113,19 +113,17 @@ export async function* read<Chunk extends { choices?: Choice[]; usage?: ChatUsag
   const lists = ["reasoning_details", "thinking_blocks"].filter(isLost).map((name) => [name, [] as Entry[]] as const);
   const singles = ["reasoning_opaque", "extra_content"].filter(isLost);
   const fields: Fields = {};
-  const calls: OpenCall[] = [];
   let thoughtInParts = false;
   let trueReason: string | undefined;
   let givenReason: string | undefined;
 
-  for await (const chunk of chunks) {
+  for await (const chunk of withCallsPlaced(chunks)) {
     if (chunk) watcher?.(chunk, reply);
     const { delta, native_finish_reason: native } = chunk?.choices?.[0] ?? {};
     if (native && !ORDINARY_REASON.test(native)) trueReason ??= native;
     if (delta) {
       if (delta.refusal) [delta.content, trueReason] = [delta.content || delta.refusal, "refusal"];
       if (flattenContent(delta)) thoughtInParts = true;
-      for (const piece of delta.tool_calls ?? []) placePiece(piece, calls);
       for (const name of singles) if (delta[name]) fields[name] = delta[name];
       for (const [name, entries] of lists) {
         if (Array.isArray(delta[name])) for (const piece of delta[name]) if (piece) addPiece(entries, piece);
