@@ -114,7 +114,7 @@ test("the worked examples of the ceiling are right", () => {
   const rows = rowsOf("docs/context.md", /^\| ([\d,]+) \| ([\d,]+) \|/gm);
   const defaults = { replyLimit: 16_384, longestReply: 0, floor: 2000, compactThreshold: 85 };
 
-  expect(rows).toHaveLength(4);
+  expect(rows).toHaveLength(5);
   for (const [window, ceiling] of rows.map((row) => row.map((cell) => Number(cell.replaceAll(",", ""))))) {
     expect(budgetFor({ ...defaults, window }).ceiling).toBe(ceiling);
   }
