@@ -13,8 +13,8 @@ type Entry = dict[str, Any]
 
 
 def json_lines(path: Path) -> Iterator[Entry]:
-    """A run that was killed may have left no file, or half a line."""
-    with suppress(FileNotFoundError), path.open(encoding="utf-8", errors="replace") as lines:
+    """A run that was killed may have left no file, or half a line. An error here would end the whole job."""
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as lines:
         for line in lines:
             with suppress(json.JSONDecodeError):
                 yield json.loads(line)
