@@ -1,4 +1,4 @@
-/** Alarming words and odd usage, as a seeded property. More seeds: PROMISE_SEEDS=200 npm test -- test/server/noise */
+/** Alarming words and odd usage, as a seeded property. More seeds: PROMISE_SEEDS=200 npm run test:slow -- test/server/noise */
 import { expect, test } from "vitest";
 import { between, pick, SAMPLE_KINDS, sample, seeded } from "../../scripts/scripted/samples.ts";
 import { expectCompleted } from "../faults/support/endings.ts";

@@ -1,4 +1,4 @@
-/** More seeds: SUMMARY_SEEDS=100 npm test -- test/handicaps/summaries */
+/** More seeds: SUMMARY_SEEDS=100 npm run test:slow -- test/handicaps/summaries */
 import { describe, expect, test } from "vitest";
 import { between, pick, sample, seeded } from "../../scripts/scripted/samples.ts";
 import { CUT_NOTE } from "../../src/context/summary-text.ts";
