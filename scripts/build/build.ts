@@ -80,7 +80,8 @@ async function bundle(inputs: Set<string>, cache: BuildCache): Promise<Packed[]>
     target: TARGET,
     mainFields: ["module", "main"],
     external: [...OPTIONAL_MODULES, PAC_PROXIES],
-    define: { "import.meta.url": "embedded.url" },
+    // Touching `performance` makes Node compile nine modules.
+    define: { "import.meta.url": "embedded.url", "performance.now": "embedded.now" },
     legalComments: "none",
     sourcemap: "external",
     sourcesContent: false,

@@ -14,6 +14,7 @@ const modules = new Map<string, { exports: Record<string, unknown> }>();
 const host: typeof embedded = {
   url: pathToFileURL(__filename).href,
   import: (specifier) => import(specifier),
+  now: () => process.uptime() * 1000,
   has: (name) => Object.hasOwn(spans, name),
   read: (name) => brotliDecompressSync(Buffer.from(String(payload).slice(...(spans[name] ?? [0, 0])), "base64")),
   load(name) {

@@ -10,7 +10,7 @@ import type { TurnParts } from "./parts.ts";
 import type { PreparedRequest } from "./prepare.ts";
 import { mended } from "./remedies/nudges.ts";
 import { lowerRaisedLimit, raiseReplyLimit, tryOtherLimitField } from "./reply-limit.ts";
-import { countImages } from "./shaped-history.ts";
+import { countImages, imagesOf } from "./shaped-history.ts";
 import { opensCall } from "./text-call.ts";
 import { CUT_BY_SERVER, type FinishCheck, judge, lacksFinish, toolNames, type Verdict } from "./verdict.ts";
 
@@ -82,9 +82,7 @@ function learnFromAnswer(turn: TurnParts, sent: PreparedRequest, result: Attempt
 /** Reports each image once: those that a text-only model is not sent, and those that pi's settings block. */
 function noteWithheldImages({ port }: TurnParts, { request: { model }, measured }: PreparedRequest): void {
   const { beliefs, withheld } = measured.state;
-  for (const message of measured.outgoing) {
-    const images = countImages([message]);
-    if (images === 0) continue;
+  for (const message of measured.outgoing.filter(imagesOf)) {
     const key = `${message.timestamp} ${"toolCallId" in message ? message.toolCallId : message.role}`;
     const isBlocked = countImages(port.toLlm([message])) === 0;
     if (withheld.has(key) || (!isBlocked && model.input.includes("image"))) continue;
@@ -94,7 +92,7 @@ function noteWithheldImages({ port }: TurnParts, { request: { model }, measured 
       : `${model.id} takes only text, according to ${beliefs.images.evidence}; if it takes images, pass --images`;
     const words = `an image was withheld from the model: ${why}`;
     warn(words);
-    for (let left = images; left > 0; left--)
+    for (let left = imagesOf(message); left > 0; left--)
       port.emit({ type: "intervention", kind: "image_withheld", message: words });
   }
 }

@@ -4,6 +4,8 @@ declare const embedded: {
   url: string;
   /** Evaluates a chunk once, and returns its exports. */
   load(name: string): Record<string, unknown>;
+  /** Stands for `performance.now`. */
+  now(): number;
   has(name: string): boolean;
   read(name: string): Buffer;
   /** Node's own `import()`, which chunks cannot reach. */

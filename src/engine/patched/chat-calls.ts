@@ -33,7 +33,7 @@ function ownerOf({ index, id, function: part }: CallPiece, calls: OpenCall[]): O
 
 /** Returns what pi is to add to the call, which is never all of its arguments once more. */
 function addText(call: OpenCall, text: string): string {
-  const whole = text.startsWith("{") && parseJson(text);
+  const whole = call.text && text.startsWith("{") && parseJson(text);
   if (whole && isDeepStrictEqual(whole, parseJson(call.text))) return "";
   if (call.text === BLANK && call.unsent) call.text = call.unsent.arguments = "";
   call.text += text;
@@ -63,7 +63,7 @@ export async function* withCallsPlaced<Given extends Chunk>(chunks: AsyncIterabl
     const last = calls.at(-1);
     if (last?.text === BLANK && last.unsent && delta?.tool_calls?.length && !reason) continue;
     for (const call of calls) call.unsent = undefined;
-    yield* waiting.splice(0);
+    for (const ready of waiting.splice(0)) yield ready;
   }
-  yield* waiting;
+  for (const ready of waiting) yield ready;
 }
