@@ -32,7 +32,8 @@ const SILENCE: Fault = { failureClass: "stalled", message: "the server sent noth
 const REFUSAL: Fault = { failureClass: "bad_request", message: "the server refused a request" };
 
 /** The one clock that a run shares with its children in other processes. */
-const epochMs = (): number => performance.timeOrigin + performance.now();
+const STARTED_AT = Date.now() - performance.now();
+const epochMs = (): number => STARTED_AT + performance.now();
 
 /** Hosted APIs open a block of thinking and may stream none of it. */
 function thinksUnseen({ message }: AttemptResult): boolean {

@@ -5,6 +5,7 @@ import type { Failure } from "../server/failure.ts";
 import type { AttemptResult } from "../shapes/attempt.ts";
 import { contentText } from "../shapes/content.ts";
 import { promptTokensOf } from "../shapes/usage.ts";
+import { sharedLength } from "../util/prefix.ts";
 import { makeSendable } from "./calls.ts";
 import type { TurnParts } from "./parts.ts";
 import type { PreparedRequest } from "./prepare.ts";
@@ -81,8 +82,10 @@ function learnFromAnswer(turn: TurnParts, sent: PreparedRequest, result: Attempt
 
 /** Reports each image once: those that a text-only model is not sent, and those that pi's settings block. */
 function noteWithheldImages({ port }: TurnParts, { request: { model }, measured }: PreparedRequest): void {
-  const { beliefs, withheld } = measured.state;
-  for (const message of measured.outgoing.filter(imagesOf)) {
+  const { beliefs, withheld, lastAnswered: last } = measured.state;
+  const isLikeLast = last?.request.model.input.includes("image") === model.input.includes("image");
+  const noted = isLikeLast ? sharedLength(last.measured.outgoing, measured.outgoing) : 0;
+  for (const message of measured.outgoing.slice(noted).filter(imagesOf)) {
     const key = `${message.timestamp} ${"toolCallId" in message ? message.toolCallId : message.role}`;
     const isBlocked = countImages(port.toLlm([message])) === 0;
     if (withheld.has(key) || (!isBlocked && model.input.includes("image"))) continue;

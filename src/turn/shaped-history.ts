@@ -52,13 +52,10 @@ export function withNewIds(
   });
 }
 
-export function imagesOf(message: AgentMessage): number {
-  let count = 0;
-  if ("content" in message && Array.isArray(message.content)) {
-    for (const block of message.content) if (block.type === "image") count++;
-  }
-  return count;
-}
+export const imagesOf = (message: AgentMessage): number =>
+  "content" in message && Array.isArray(message.content)
+    ? message.content.filter(({ type }) => type === "image").length
+    : 0;
 
 export const countImages = (messages: AgentMessage[]): number =>
   messages.reduce((count, message) => count + imagesOf(message), 0);
