@@ -12,10 +12,9 @@ import subprocess
 import pytest
 from harbor.agents.installed.pi import PiOptions
 from jobs import BUILT, DONE, HARBOR_ENV, HERE, JOBS, KEY, NODE, ROOT, TASKS, bash, harbor, write_task
+from pi_headless_harbor.options import PiHeadlessOptions
 from solvers import NOTE, NOTE_INSTRUCTION
 from terminus import terminus_model
-
-from pi_headless_harbor.options import PiHeadlessOptions
 
 WORK = JOBS.parent / "recipes"
 # These install the project or serve a real model, which other suites do.
@@ -26,7 +25,8 @@ PLAYS = {
     "Make npm test pass": [bash("echo 2 >total.txt"), DONE, bash("echo 3 >total.txt"), {"text": "The total is now 3."}],
 }
 ONE_FAILED_TEST = """printf '%s\\n' 'PASSED test_sum.py::test_input_is_kept' 'PASSED test_sum.py::test_no_stray_files' \
-  "FAILED test_sum.py::test_total - AssertionError: assert '' == '42'" '==== 1 failed, 2 passed in 0.02s ====' >&2; false"""
+  "FAILED test_sum.py::test_total - AssertionError: assert '' == '42'" \
+  '==== 1 failed, 2 passed in 0.02s ====' >&2; false"""
 
 
 def blocks_of(recipe):

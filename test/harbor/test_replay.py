@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 from jobs import ADAPTER, BUILT, NEWER_PI, OLDER_PI, TASKS, counted, harbor, run_job, write_task
-from solvers import NOTE, NOTE_INSTRUCTION
-
 from pi_headless_harbor.options import PiHeadlessOptions
 from pi_headless_harbor.replay import recorded_engine
+from solvers import NOTE, NOTE_INSTRUCTION
 
 
 def report(*args):
