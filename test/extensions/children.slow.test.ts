@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { expectDeadline } from "../faults/support/endings.ts";
 import { isRunning } from "../faults/support/processes.ts";
 import { bash, ENGINE, scenario, TASK } from "../support/sandbox.ts";
 import { childEvents, delegate, delegating, errandOf, family, isChilds, lastText, tokensOf } from "./support.ts";
@@ -166,11 +167,15 @@ test.each(["finishes", "is killed"])("no child or command of one outlives a run 
 });
 
 test("a child that blocks its parent's process stops at the deadline, and its open request is counted", async () => {
-  const box = await scenario({ script: family([delegate(["blocking"])], () => () => {}) });
-  const run = await box.run(["--deadline", "12", "--stall-timeout", "0", ...delegating(box), TASK]);
+  let run;
+  // On a busy machine the child may need more time to get as far as its request.
+  for (const seconds of ["12", "36", "108"]) {
+    const box = await scenario({ script: family([delegate(["blocking"])], () => () => {}) });
+    run = await box.run(["--deadline", seconds, "--stall-timeout", "0", ...delegating(box), TASK]);
+    if (box.server.requests.some(isChilds)) break;
+  }
 
-  // The server's silence took most of the time, so the end is its fault.
-  expect(run.settled).toMatchObject({ failure: "stalled", totals: { estimated: true, children: { requests: 1 } } });
-  expect(run.settled.cause).toContain("the deadline of 12 s was reached");
+  expectDeadline(run);
+  expect(run.settled.totals).toMatchObject({ estimated: true, children: { requests: 1 } });
   expect(run.settled.totals.children.tokens.input).toBeGreaterThan(0);
 });

@@ -35,6 +35,14 @@ def tmp_path():
         yield Path(folder)
 
 
+@pytest.fixture
+def staging():
+    """For Harbor's uploads. fakeroot takes a file for a folder that once had its inode, and tmpfs reuses none."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        Path(folder).chmod(0o1777)
+        yield folder
+
+
 def build_image(folder, env):
     root = folder / "root"
     for name in ("app", "root", "tmp", "usr/local/bin", "etc"):
@@ -67,7 +75,7 @@ def for_singularity(task, image):
         config.write(f'\n[environment]\ndocker_image = "{image}"\n')
 
 
-def test_the_three_tasks_pass_with_the_servers_totals(scripted, tmp_path):
+def test_the_three_tasks_pass_with_the_servers_totals(scripted, tmp_path, staging):
     subprocess.run(["bash", ROOT / "scripts/conda.sh", APPTAINER, "apptainer"], check=True)
     env = {"PATH": f"{APPTAINER / 'bin'}:{os.environ['PATH']}"}
     image = build_image(tmp_path, env)
@@ -81,6 +89,7 @@ def test_the_three_tasks_pass_with_the_servers_totals(scripted, tmp_path):
         for_singularity(task, image)
     start = bash(f"node server.cjs & curl -s --retry 20 --retry-delay 1 --retry-connrefused 127.0.0.1:{port}/ping")
     server = scripted({"/app/server.cjs": [start, bash("ps -ww -o args= -C timeout"), DONE]}, window=16_384)
+    env["TMPDIR"] = staging
     env["APPTAINER_BIND"] = ",".join(f"{source}:{target}:ro" for target, source in BORROWED.items())
 
     job = run_job("singularity", tasks, server, "--env", "singularity", image={}, env=env, uid=ORDINARY_USER)
