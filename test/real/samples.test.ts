@@ -43,6 +43,7 @@ test("the model's own template gives each turn of the samples the prompt that th
       `The server counted ${counted.map(({ tokens }) => tokens)}, the template ${made.map(({ tokens }) => tokens)}.\n`,
   );
   expect(samples).toBeGreaterThan(1);
-  expect(made).toHaveLength(turns);
+  // A reply that is cut off and then continued is two messages in one turn.
+  expect(made.length).toBeGreaterThanOrEqual(turns);
   expect(made).toEqual(counted);
 });
