@@ -3,6 +3,7 @@ import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { attempt } from "../util/attempt.ts";
 
 export const AGENT_DIR_VARIABLE = "PI_CODING_AGENT_DIR";
 
@@ -33,17 +34,10 @@ export function namedPath(name: string, cwd: string): string {
   return resolve(folder && existsSync(folder) ? realpathSync.native(folder) + rest : absolute);
 }
 
-function isTaken(path: string): boolean {
-  try {
-    return Boolean(lstatSync(path));
-  } catch {
-    return false;
-  }
-}
-
 /** Where nothing has this name: the file that pi's `guess` takes it for, such as one with another kind of space. */
 export function lookalike(name: string, cwd: string, guess: (name: string, cwd: string) => string): string | undefined {
-  if (isTaken(namedPath(name, cwd))) return undefined;
+  const path = namedPath(name, cwd);
+  if (attempt(() => lstatSync(path))) return undefined;
   const guessed = guess(name, cwd);
   return existsSync(guessed) ? guessed : undefined;
 }

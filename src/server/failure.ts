@@ -1,10 +1,12 @@
 /** Sorts a failed request: digs out what the server said, and reads that by its code, known words and status. */
+
 import type { AttemptResult, ModelRequest } from "../shapes/attempt.ts";
 import type { GiveUp } from "../shapes/events.ts";
 import type { FailureClass } from "../shapes/failures.ts";
 import { waitedInVainMs } from "../transport/pages.ts";
 import { proxyVariableFor } from "../transport/proxy-variables.ts";
 import { isBug, MissingKeyError, messageOf, UsageError } from "../util/errors.ts";
+import { parseJson } from "../util/json.ts";
 import { unknownFieldsIn } from "./optional-fields.ts";
 import { type Reading, type Refusal, readWording } from "./overflow.ts";
 import { type Meaning, meaningOfStatus, transient, UNEXPLAINED } from "./wordings.ts";
@@ -46,13 +48,8 @@ interface ErrorFields {
 const CONNECTION_CODE =
   /^(ECONNREFUSED|ENOTFOUND|EAI_\w+|E(HOST|NET)UNREACH|ETIMEDOUT|UND_ERR_(CONNECT|HEADERS)_TIMEOUT)$/;
 
-function embeddedJson(text: string): ErrorFields | undefined {
-  try {
-    return JSON.parse(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
-  } catch {
-    return undefined;
-  }
-}
+const embeddedJson = (text: string): ErrorFields | undefined =>
+  parseJson(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1)) as ErrorFields | undefined;
 
 /** An error with everything nested in it, outermost first. */
 function layersOf(error: unknown, depth = 5): ErrorFields[] {
