@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { sse, textOf } from "../../scripts/scripted/chat.ts";
 import { between, pick, sample, seeded } from "../../scripts/scripted/samples.ts";
-import { bash, byEngine, call, jsonLines, ROOT, sandbox, scenario, TASK } from "../support/sandbox.ts";
+import { bash, byEngine, jsonLines, ROOT, sandbox, scenario, TASK } from "../support/sandbox.ts";
+import { NUDGED, retried, WORK } from "./steps.ts";
 
 const blocks = ({ content }, type) => (Array.isArray(content) ? content.filter((block) => block.type === type) : []);
 
@@ -42,19 +43,8 @@ async function show(box, which, session = box.sessionFiles()[0]) {
 }
 
 const isTurn = (reply) => reply.status === undefined && reply.text !== "";
-const read = (random) => ({ name: "read", args: { path: `${between(random, 0, 5)}.txt` } });
-const words = (random, size) => sample("prose", size, between(random, 0, 999));
 
-const STEPS = [
-  (random) => [{ calls: [read(random)] }],
-  (random) => [{ calls: [read(random), read(random)], thinking: words(random, 900) }],
-  (random) => [{ calls: [read(random)], text: words(random, 7000) }],
-  (random) => [call("write", { path: "out.txt", content: words(random, 3000) })],
-  () => [call("read", { path: "huge.txt" })],
-  (random) => [{ text: "" }, { text: "" }, { calls: [read(random)] }],
-  (random) => [{ text: words(random, 200), finish: "length" }, { calls: [read(random)] }],
-  (random) => [{ status: 503, body: { error: { message: "Loading model" } } }, { calls: [read(random)] }],
-];
+const STEPS = [...WORK, ...NUDGED, retried];
 
 test.each([1, 2, 3])("every turn's request is the one that the server received (seed %i)", async (seed) => {
   const random = seeded(seed);

@@ -7,6 +7,7 @@ import { between, pick, sample, seeded } from "../../scripts/scripted/samples.ts
 import { SCRIPTED_SUMMARY } from "../../scripts/scripted/server.ts";
 import { seedsFrom } from "../chaos/checks.ts";
 import { stripedPng } from "../drop-in/images.ts";
+import { NUDGED, read, retried, WORK, words } from "../replay/steps.ts";
 import { spoiled, writeTrial } from "../report/logs.ts";
 import { bash, call, jsonLines, ROOT, scenario, TASK } from "../support/sandbox.ts";
 
@@ -40,24 +41,16 @@ const said = ({ content, reasoning_content, tool_calls = [] }) => ({
   calls: tool_calls.map(({ function: { name, arguments: json } }) => ({ name, args: JSON.parse(json) })),
 });
 
-const read = (random) => ({ name: "read", args: { path: `${between(random, 0, 5)}.txt` } });
-const words = (random, size) => sample("prose", size, between(random, 0, 999));
-
 const STEPS = [
-  (random) => [{ calls: [read(random)] }],
-  (random) => [{ calls: [read(random), read(random)], thinking: words(random, 900) }],
-  (random) => [{ calls: [read(random)], text: words(random, 7000) }],
-  (random) => [call("write", { path: "out.txt", content: words(random, 3000) })],
-  () => [call("read", { path: "huge.txt" })],
+  ...WORK,
   () => [call("read", { path: "picture.png" })],
   () => [bash("true")],
-  (random) => [{ text: "" }, { text: "" }, { calls: [read(random)] }],
-  (random) => [{ text: words(random, 200), finish: "length" }, { calls: [read(random)] }],
+  ...NUDGED,
   (random) => [
     { text: "I will look again. ".repeat(2000), deltaSize: 40, finish: "length" },
     { calls: [read(random)] },
   ],
-  (random) => [{ status: 503, body: { error: { message: "Loading model" } } }, { calls: [read(random)] }],
+  retried,
   (random) => [{ text: words(random, 300), ending: (response) => response.destroy() }, { calls: [read(random)] }],
 ];
 
