@@ -114,6 +114,17 @@ test("a reply that makes one call without end is stuck, and one of many differen
   expect(stuckAt(() => "{", inTurn)).toBe(-1);
 });
 
+test("a reply with 49 equal calls among 60 different ones runs them all, with no nudge", async () => {
+  const reading = (offset) => ({ name: "read", args: { path: "rows.txt", offset, limit: 1 } });
+  const calls = [...Array(49).fill(1), ...Array.from({ length: 60 }, (_, at) => at + 2)].map(reading);
+  const box = await scenario({ script: [{ calls }] });
+  box.write("rows.txt", "row\n".repeat(100));
+  const run = await box.run();
+
+  expect(run.settled).toMatchObject({ outcome: "completed", totals: { turns: 2, nudges: 0 } });
+  expect(run.results.map(({ isError }) => isError)).toEqual(Array(109).fill(false));
+});
+
 describe("a reply that repeats itself", () => {
   /** It never ends, so the run goes on only by hanging up. */
   const endless = (part) => ({ ...part, ending() {} });
