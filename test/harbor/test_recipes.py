@@ -82,6 +82,8 @@ class Reader:
             "KEY": KEY,
             "OPENAI_API_KEY": KEY,
             "PI_OFFLINE": "1",
+            # In a new home npm asks its registry for an update, and prints a notice if the answer comes in time.
+            "npm_config_update_notifier": "false",
         }
         script = f"set -eo pipefail; exec 2>&1\n{commands}"
         done = subprocess.run(["bash", "-c", script], cwd=WORK, env=env, capture_output=True, text=True, timeout=1800)
