@@ -37,13 +37,19 @@ export const summaryInstruction = (limit: string, focus: string | undefined): st
 export const CUT_NOTE =
   "[The summary above was cut off before its end, so it may lack the latest work and the next steps.]";
 
+/** A summary's first heading, in any markup. */
+const GOAL = /^[#* ]*Goal\b/m;
+
+/** Where the chat template opens the thinking, the text holds only its end. A summary under way may quote that line. */
+function afterOpenThinking(text: string): string {
+  const [, before = "", after = text] = /^(.*?)\n<\/think>\n(.*)$/s.exec(text) ?? [];
+  const isQuoted = (HEADING.test(before) || GOAL.test(before)) && !GOAL.test(after);
+  return isQuoted || before.includes("<think>") ? text : after;
+}
+
 /** Without thinking, a copy of the record that stood beside the previous summary, or a last line that was cut off. */
 export function ownPartOf(text: string, cutOff: boolean): string {
-  // Where the chat template opens the thinking, the text holds only its end.
-  const reply = (text.includes("<think>") ? text : text.replace(/^.*?\n<\/think>\n/s, "")).replace(
-    LEADING_THINKING,
-    "",
-  );
+  const reply = afterOpenThinking(text).replace(LEADING_THINKING, "");
   const whole = cutOff && reply.includes("\n") ? reply.slice(0, reply.lastIndexOf("\n")) : reply;
   const sections = whole.split(/^(?=#{1,2} )/m);
   return sections

@@ -112,6 +112,22 @@ describe("a summary", () => {
     expect(ownPartOf(quoting, false)).toBe(quoting);
   });
 
+  test.each(["## Goal", "**Goal**", "Here it is.\n## Goal", "## Progress"])(
+    "that begins with %j and quotes a lone end of thinking keeps its start",
+    (opening) => {
+      const quoting = `${opening}\nMend the parser. Its output ends in:\n</think>\n## Next steps\nStrip that line.`;
+
+      expect(ownPartOf(quoting, false)).toBe(quoting);
+      expect(ownPartOf(`Hm.\n</think>\n${quoting}`, false)).toBe(quoting);
+    },
+  );
+
+  test("loses a draft in its thinking, also where it goes on to quote the tags", () => {
+    const summary = "## Goal\nMend the template, which writes:\n<think>\n</think>\n## Next steps\nRun it.";
+
+    expect(ownPartOf(`A draft:\n## Goal\nMend it.\n</think>\n\n${summary}`, false)).toBe(summary);
+  });
+
   test("that is too long is shortened, and keeps its short sections whole", async () => {
     const text = `## Goal\nCount the dates.\n\n## Progress\n${sample("prose", 36_000)}\n## Next steps\nRead 7.txt.`;
     const box = await talking({ turns: 9, summary: () => ({ text }) });
