@@ -13,8 +13,9 @@ const written = (content) => JSON.stringify({ path: "data.txt", content });
 /** How much of a block is read before we hang up; undefined where all of it is. */
 function hangsUpAt(type, text, size = 5) {
   const watch = new RepetitionWatch();
+  const event = { type: `${type}_delta`, contentIndex: 0, partial: { content: [] } };
   for (let at = 0; at < text.length; at += size) {
-    if (watch.isStuck({ type: `${type}_delta`, contentIndex: 0, delta: text.slice(at, at + size) })) return at;
+    if (watch.isStuck({ ...event, delta: text.slice(at, at + size) })) return at;
   }
 }
 
@@ -100,10 +101,11 @@ describe("honest work is left alone", () => {
 });
 
 test("a reply that makes one call without end is stuck, and one of many different or interleaved calls is not", () => {
-  const stuckAt = (deltaFor, blockOf = (at) => at) => {
+  const stuckAt = (deltaFor, { blockOf = (at) => at, toolOf = () => "write" } = {}) => {
     const watch = new RepetitionWatch();
+    const partial = { content: Array.from({ length: 400 }, (_, at) => ({ type: "toolCall", name: toolOf(at) })) };
     const isStuck = (_, at) =>
-      watch.isStuck({ type: "toolcall_delta", contentIndex: blockOf(at), delta: deltaFor(at) });
+      watch.isStuck({ type: "toolcall_delta", contentIndex: blockOf(at), delta: deltaFor(at), partial });
     return Array.from({ length: 400 }).findIndex(isStuck);
   };
   const inTurn = (at) => at % 2;
@@ -111,7 +113,8 @@ test("a reply that makes one call without end is stuck, and one of many differen
   expect(stuckAt(() => written("a"))).toBe(50);
   expect(stuckAt((at) => written(inTurn(at)))).toBe(99);
   expect(stuckAt((at) => written(at))).toBe(-1);
-  expect(stuckAt(() => "{", inTurn)).toBe(-1);
+  expect(stuckAt(() => "{}", { toolOf: (at) => `status_of_${at}` })).toBe(-1);
+  expect(stuckAt(() => "{", { blockOf: inTurn })).toBe(-1);
 });
 
 test("a reply with 49 equal calls among 60 different ones runs them all, with no nudge", async () => {

@@ -31,7 +31,7 @@ const PROBE = 256;
 /** How much exact repetition shows a loop: of sentences, and of anything that could be data. */
 const MOST_SENTENCES = 16_384;
 const MOST_DATA = 131_072;
-/** Of calls with the same arguments in one reply. */
+/** Of calls with the same tool and arguments in one reply. */
 const MOST_EQUAL_CALLS = 50;
 
 const SENTENCE = /\p{L} [\p{L}\d]+[.!?…]+(\s|$)|[。！？]/u;
@@ -60,9 +60,9 @@ export class RepetitionWatch {
   private repeated = 0;
   private readonly calls = new Map<string, number>();
 
-  isStuck({ type, contentIndex, delta }: Delta): boolean {
+  isStuck({ type, contentIndex, delta, partial }: Delta): boolean {
     if (contentIndex !== this.block) {
-      if (type === "toolcall_delta" && this.countCall() >= MOST_EQUAL_CALLS) return true;
+      if (type === "toolcall_delta" && this.countCall(partial) >= MOST_EQUAL_CALLS) return true;
       [this.block, this.seen, this.fresh, this.isFenced, this.period] = [contentIndex, "", "", false, 0];
     }
     this.fresh += delta;
@@ -83,11 +83,11 @@ export class RepetitionWatch {
   }
 
   /** How often the block that has ended has come. Pieces of interleaved calls are not whole, and do not count. */
-  private countCall(): number {
-    const text = this.seen + this.fresh;
-    if (!text.startsWith("{") || !parseJson(text)) return 0;
-    const count = (this.calls.get(text) ?? 0) + 1;
-    this.calls.set(text, count);
+  private countCall({ content }: Delta["partial"]): number {
+    const [block, text] = [content[this.block ?? -1], this.seen + this.fresh];
+    if (block?.type !== "toolCall" || !parseJson(text)) return 0;
+    const count = (this.calls.get(block.name + text) ?? 0) + 1;
+    this.calls.set(block.name + text, count);
     return count;
   }
 }
