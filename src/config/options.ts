@@ -147,7 +147,7 @@ export const OWN_OPTIONS = {
   maxTotalTokens: option(COUNT, 0, "Stop once this many tokens are used"),
   finishCheck: option(COMMAND, "", "Send the model back to work until this command succeeds"),
   outputSchema: option(PATH, "", "Send the model back until its answer satisfies this JSON Schema"),
-  maxFinishTries: option(COUNT, 5, "Fail once the check or the schema has sent the model back this many times"),
+  maxFinishTries: option(COUNT, 5, "Let the check or the schema send the model back this many times; 0 means never"),
   outputLastMessage: option(PATH, "", "Write the answer of a completed run to this file"),
   restartable: option(SWITCH, false, "With --session-id: let the same command go on after an interruption"),
   progress: option(SWITCH, false, "Write a line on stderr for each turn and each long wait"),
