@@ -29,6 +29,12 @@ export const overflowed = (cause: string): GiveUp => ({
   cause,
 });
 
+/** For `tokens` that no cut could make fit. If they are mostly the system prompt and the tools, the model is not to blame. */
+export const cannotFit = (cause: string, tokens: number, { overhead }: MeasuredRequest): GiveUp => ({
+  ...overflowed(cause),
+  ...(tokens < 2 * overhead && { failure: "setup" }),
+});
+
 /** What the window leaves for the reply; undefined where nothing smaller than the refused request can be made. */
 export function roomForReply(
   { state, tokens, counted, budget }: MeasuredRequest,
@@ -52,10 +58,10 @@ export function prepare(
   const { beliefs, refusal } = measured.state;
   if (refusal) return { reason: "provider_error", failure: "safety_refusal", cause: refusal };
   const problem = contextGuard && whyTaskCannotFit(measured);
-  if (problem) return overflowed(problem);
+  if (problem) return cannotFit(problem, measured.floor, measured);
   const isFitted = contextGuard || beliefs.needsFittedReply;
   const room = isFitted ? roomForReply(measured, tooLarge) : Number.POSITIVE_INFINITY;
-  if (room === undefined) return overflowed(whyRefusedAtAnySize(measured));
+  if (room === undefined) return cannotFit(whyRefusedAtAnySize(measured), measured.tokens, measured);
   const maxTokens = Math.min(beliefs.replyLimit, room);
   const request = withReplyLimit(shapeRequest(call, beliefs.ruleValues), maxTokens, room);
   if (call.options.reasoning && !request.options.reasoning)

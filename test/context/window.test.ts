@@ -174,7 +174,7 @@ test.each([
   const box = await scenario({ script: [], window: 8192, countTokens, model });
   const run = await box.run([sample("logs", 20_000)]);
 
-  expect(run.settled).toMatchObject({ outcome: "failed", reason: "context_overflow", exitCode: 1 });
+  expect(run.settled).toMatchObject({ outcome: "failed", reason: "context_overflow", exitCode: 1, blame: "model" });
   expect(run.lastError).toMatch(/about 1[56]\d{3} tokens.*8192/);
   expect(box.server.requests).toHaveLength(requests);
 });
@@ -183,8 +183,28 @@ test("a server that refuses even a small task is the one whose window is to be r
   const refusal = { status: 400, body: { error: { message: "Your input exceeds the context window of this model." } } };
   const run = await (await scenario({ script: () => refusal, model: { contextWindow: 128_000 } })).run();
 
-  expect(run.settled).toMatchObject({ outcome: "failed", reason: "context_overflow" });
+  expect(run.settled).toMatchObject({
+    outcome: "failed",
+    reason: "context_overflow",
+    failure: "setup",
+    blame: "setup",
+  });
   expect(run.lastError).toMatch(/refuses even about \d+ tokens as too many.*give the server at \S+ a larger window/);
+});
+
+test("a window that the system prompt and the tools fill is the set-up's fault", async () => {
+  const run = await (await scenario({ script: [], model: { contextWindow: 512 } })).run();
+
+  expect(run.settled).toMatchObject({ reason: "context_overflow", blame: "setup", exitCode: 1 });
+  expect(run.lastError).toMatch(/the task cannot fit.*512/);
+});
+
+test("an overflow with the cuts switched off is the model's, however large the system prompt", async () => {
+  const box = await reading({ turns: 15, window: 8192, model: { contextWindow: 8192 } });
+  const run = await box.run(["--no-context-guard", "--append-system-prompt", sample("prose", 24_000), TASK]);
+
+  expect(run.settled).toMatchObject({ reason: "context_overflow", blame: "model" });
+  expect(run.settled.totals.turns).toBeGreaterThan(0);
 });
 
 test("a task that takes most of the window still runs", async () => {

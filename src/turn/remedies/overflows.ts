@@ -4,7 +4,7 @@ import type { Failure } from "../../server/failure.ts";
 import type { Overflow } from "../../server/overflow.ts";
 import { oneLine } from "../../util/text.ts";
 import type { TurnParts } from "../parts.ts";
-import { type OversizedRequest, overflowed, type PreparedRequest } from "../prepare.ts";
+import { cannotFit, type OversizedRequest, overflowed, type PreparedRequest } from "../prepare.ts";
 import { RESEND, type Remedy } from "./remedy.ts";
 
 /** What experiments have shown to be too large. A "history" is too long in some way that says nothing of the window. */
@@ -51,7 +51,11 @@ export class Overflows {
     if (!contextGuard && (beliefs.replyLimitIsChosen || sent.maxTokens <= SMALLEST_REPLY)) return unguarded;
     if (++this.refusals > MOST_REFUSALS) {
       const refused = `the server refused ${this.refusals} requests in a row as too large, the last of about ${sent.measured.tokens} tokens`;
-      return overflowed(`${refused}: ${failure.message}; check the server's window`);
+      return cannotFit(
+        `${refused}: ${failure.message}; check the server's window`,
+        sent.measured.tokens,
+        sent.measured,
+      );
     }
     const evidence = evidenceOf(failure);
     const limitIsAtFault =

@@ -56,8 +56,8 @@ export class Remedies {
   }
 
   /** A guess never ends a run. True where one may have left too little room, and is dropped for one more try. */
-  dropGuesses({ failure }: GiveUp, { beliefs }: ModelState, reply?: AssistantMessage): boolean {
-    const lacksRoom = failure === "context_overflow" || (failure === "broken_reply" && reply?.stopReason === "length");
+  dropGuesses({ reason, failure }: GiveUp, { beliefs }: ModelState, reply?: AssistantMessage): boolean {
+    const lacksRoom = reason === "context_overflow" || (failure === "broken_reply" && reply?.stopReason === "length");
     if (!lacksRoom || this.hasDroppedGuesses || !beliefs.dropInferredLimits()) return false;
     [this.hasDroppedGuesses, this.overflows.latest] = [true, undefined];
     const message = "the run would fail for lack of room under an inferred limit; trying once without it";
