@@ -23,7 +23,8 @@ function imageBelief({ input }: Model<Api>, { imagesStatedBy }: ModelFacts, opti
 
 export class Beliefs {
   readonly window: WindowBelief;
-  readonly priceIsKnown: boolean;
+  priceIsKnown: boolean;
+  readonly needsBill: boolean;
   /** Whether the model is sent images. */
   images: Belief<boolean>;
   /** Whether anything has ever answered at the server's address. */
@@ -58,6 +59,7 @@ export class Beliefs {
         ? new WindowBelief("model", model.contextWindow, evidence)
         : new WindowBelief("fallback", model.contextWindow || FALLBACK_WINDOW, "nothing states it");
     this.priceIsKnown = declared.priceIsKnown;
+    this.needsBill = declared.needsBill;
     this.images = imageBelief(model, declared, options);
     const { field, tokens } = replyLimitIn({ ...Object(model).samplingParams, ...options.sampling });
     const sampledBy = `${field} in ${replyLimitIn(options.sampling).field ? "--sampling" : "samplingParams"}`;

@@ -27,6 +27,8 @@ export interface ModelFacts {
   needsThinkingSwitch: boolean;
   /** False where a cost of 0 means only that nobody has said what the model costs. */
   priceIsKnown: boolean;
+  /** A router has no price of its own, so only the bill that comes with a reply says what it cost. */
+  needsBill: boolean;
   /** The server refuses signed thinking once the history before it has changed. */
   bindsThinking: boolean;
 }

@@ -8,7 +8,10 @@ export type Api = string;
 export type ThinkingLevel = "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
 
 type ByTokenKind = Record<"input" | "output" | "cacheRead" | "cacheWrite", number>;
-export type Usage = ByTokenKind & { totalTokens: number; cost: ByTokenKind & { total: number } };
+export type Usage = ByTokenKind & {
+  totalTokens: number;
+  cost: ByTokenKind & { total: number; totalFromProvider?: boolean };
+};
 
 export interface Model<Kind extends Api> {
   id: string;

@@ -62,6 +62,7 @@ function learnFromAnswer(turn: TurnParts, sent: PreparedRequest, result: Attempt
   // No reply is longer than its limit, whatever the usage says.
   const replyTokens = Math.min(message.usage.output || estimator.estimate(message), sent.maxTokens);
   beliefs.answered(isCounted ? reported : tokens, isCounted, replyTokens, sent.maxTokens);
+  if (beliefs.needsBill && !message.usage.cost.totalFromProvider) beliefs.priceIsKnown = false;
   if (finishReason !== undefined) {
     beliefs.sendsFinishReason = true;
     beliefs.drop("finishReason");

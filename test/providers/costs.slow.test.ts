@@ -100,3 +100,16 @@ test.each(BILLS)("$api.api, bill %#: cached, written and billed tokens cost what
     5,
   );
 });
+
+test.each([
+  { model: "openrouter/auto", bill: { cost: 0.004, is_byok: false }, cost: 0.004, costKnown: true },
+  { model: "openrouter/auto", bill: {}, cost: 0, costKnown: false },
+  { model: "openrouter/free", bill: {}, cost: 0, costKnown: true },
+  { model: "google/gemma-4-31b-it:free", bill: {}, cost: 0, costKnown: true },
+])("$model with the bill $bill has costKnown $costKnown", async ({ model, bill, ...totals }) => {
+  const api = catalogued(openAiCompletions, "openrouter", model, "OPENROUTER_API_KEY");
+  const script = [chat(bill)("call00000")];
+  const run = await (await providerScenario({ api, script })).run(["--max-turns", "1", "Look."]);
+
+  expect(run.settled.totals).toMatchObject({ turns: 1, ...totals });
+});

@@ -32,6 +32,7 @@ export function factsAbout(model: Model<Api>, models: Models, flags: PiFlags): M
     ownServer,
     needsThinkingSwitch: isOff && ownServer && !isDescribed && declared.reasoning !== false,
     priceIsKnown: declared.cost !== undefined || model.cost.output > 0 || isListed,
+    needsBill: model.provider === "openrouter" && !declared.cost && model.cost.output <= 0 && !/free$/.test(model.id),
     bindsThinking: bindsThinking(model) && !models.dropsStaleThinking(model),
   };
 }
