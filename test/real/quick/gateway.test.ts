@@ -139,10 +139,12 @@ describe.each(APIS)("%s", (api) => {
 });
 
 test("runs on all three APIs finish although the gateway is killed and restarted in mid-reply", async () => {
-  const script = [bash("echo one"), { text: "Half a", ending() {} }, bash("echo two")];
+  // A delta that ends in mid-word is held back, since KEY is made of words.
+  const script = [bash("echo one"), { text: "Half a ", ending() {} }, bash("echo two")];
   const launched = [];
   for (const api of APIS) launched.push((await behindGateway(api, { script })).launch("--updates", "all"));
-  await vi.waitUntil(() => launched.every(({ output }) => output.stdout.includes("Half a")), { timeout: 120_000 });
+  const isInMidReply = ({ output }) => output.stdout.includes('"delta":"Half a "');
+  await vi.waitUntil(() => launched.every(isInMidReply), { timeout: 120_000 });
   await gateway.kill();
   await gateway.start();
 
