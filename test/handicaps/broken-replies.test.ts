@@ -128,6 +128,18 @@ test("a reply with 49 equal calls among 60 different ones runs them all, with no
   expect(run.results.map(({ isError }) => isError)).toEqual(Array(109).fill(false));
 });
 
+test.for([
+  ["one tool are repetition", ["write", "write"], { nudges: 1, results: 0 }],
+  ["two tools in turn are left alone", ["write", "read"], { nudges: 0, results: 60 }],
+])("60 calls with the same arguments to %s", async ([, tools, expected]) => {
+  const args = { path: "a.txt", content: "a" };
+  const calls = Array.from({ length: 60 }, (_, at) => ({ name: tools[at % 2], args }));
+  const run = await (await scenario({ script: [{ calls }] })).run();
+
+  expectCompleted(run);
+  expect({ nudges: run.settled.totals.nudges, results: run.results.length }).toEqual(expected);
+});
+
 describe("a reply that repeats itself", () => {
   /** It never ends, so the run goes on only by hanging up. */
   const endless = (part) => ({ ...part, ending() {} });
